@@ -1,0 +1,1 @@
+"""Times frankenface beside PyTorch: `python -m benchmarks.run`."""

@@ -1,0 +1,1 @@
+"""Training configs. They are installed as `face_core.configs`."""

@@ -1,0 +1,71 @@
+"""FrankenMask's presets.
+
+demo   python -m fm_jax.main --config=configs/fm.py
+       A small model on procedural faces, or on `data.dir`. A few minutes on two cores.
+paper  python -m fm_jax.main --config=configs/fm.py:paper --config.data.dir=CelebAMask-HQ.zip
+       The paper's network and recipe: 168 M parameters, 50 epochs. The paper reports a mask L1 of 0.0034.
+tiny   For tests.
+
+docs/training.md has every field, and each preset's cost and measured result.
+"""
+
+from ml_collections import ConfigDict
+
+from face_core.errors import check_choice
+from face_core.training.config import base_config
+
+
+def paper() -> ConfigDict:
+    config = base_config("fm_paper")
+    config.model = {
+        "network": "frankenmask",  # Ablations: autoencoder, hard_swap.
+        "resolution": 256,
+        "stages": 7,
+        "width": 32,
+        "max_width": 2048,
+        "code_size": 512,
+        "transformer_layers": 6,  # Ablation: 0.
+        "heads": 8,
+        "feed_forward": 2048,
+        "dropout": 0.1,
+        "positions": "sinusoid",  # The authors' code has: learned.
+        "typical_parts": 12.4,
+        "typical_outline": 35.0,
+    }
+    config.optimizer = {
+        "learning_rate": 1e-5,
+        "schedule": "constant",
+        "warmup_steps": 0,
+        "beta1": 0.9,
+        "beta2": 0.999,
+        "weight_decay": 0.0,
+    }
+    config.augment = {"flip": True, "jitter": 0.0}
+    config.dice_weight = 0.0
+    return config
+
+
+def demo() -> ConfigDict:
+    config = paper()
+    config.update(name="fm_demo", batch_size=16, num_train_steps=600, dice_weight=0.5)
+    config.data.procedural_faces = 2000
+    config.model.update(resolution=128, stages=5, width=8, code_size=64, positions="learned")
+    config.model.update(transformer_layers=2, heads=4, feed_forward=128, dropout=0.0)
+    config.optimizer.update(learning_rate=2e-3, schedule="linear", warmup_steps=50, beta2=0.99)
+    return config
+
+
+def tiny() -> ConfigDict:
+    config = demo()
+    config.update(name="fm_tiny", batch_size=4, num_train_steps=4, log_every_steps=1, checkpoint_every_steps=2)
+    config.data.procedural_faces = 64
+    config.model.update(resolution=32, stages=3, width=4, code_size=16)
+    config.model.update(transformer_layers=1, heads=2, feed_forward=32, dropout=0.1)
+    config.optimizer.update(schedule="constant", warmup_steps=0)
+    return config
+
+
+def get_config(preset: str = "demo") -> ConfigDict:
+    presets = {"demo": demo, "paper": paper, "tiny": tiny}
+    check_choice("The preset", preset, presets)
+    return presets[preset]()

@@ -1,0 +1,5 @@
+import sys
+
+from face_app.cli import main
+
+sys.exit(main())

@@ -1,0 +1,108 @@
+"""The `faces` command's arguments. Nothing heavy is imported until a command runs, so help comes at once."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from face_core import InputError, InputNotice, allocator
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="faces", description="Edit face masks, and prepare data to train on.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    def add_label_order(to: argparse.ArgumentParser) -> None:
+        orders = "auto", "official", "bisenet", "farl"
+        to.add_argument("--label-order", choices=orders, default="auto", help="the input masks' class numbering")
+
+    def add_dtype(to: argparse.ArgumentParser) -> None:
+        dtypes = "auto", "float32", "bfloat16"
+        to.add_argument("--dtype", choices=dtypes, default="auto", help="auto is bfloat16 on a GPU or TPU")
+
+    def edit(name: str, summary: str, output: str = "a .png file") -> argparse.ArgumentParser:
+        editor = command(name, summary)
+        editor.add_argument("-o", "--output", type=Path, required=True, help=f"{output}, or a folder for a folder")
+        editor.add_argument("-m", "--model", type=Path, help="a workdir or an export")
+        add_label_order(editor)
+        add_dtype(editor)
+        return editor
+
+    donors = "a part or group (hair, nose, eyes, mouth, ...) and its donor: a mask, or a folder matched by name"
+    swap = edit("swap", "Give a mask parts of other masks.")
+    swap.add_argument("target", help="a mask, or a folder of masks")
+    swap.add_argument("donors", nargs="*", metavar="PART=DONOR", help=donors)
+    edit("compose", "Build a mask from donors alone.").add_argument(
+        "donors", nargs="+", metavar="PART=DONOR", help=donors
+    )
+    edit("reconstruct", "Draw a mask again from its codes.").add_argument("target", help="a mask, or a folder of masks")
+    interpolate = edit("interpolate", "Blend from one mask's parts to another's.", "a .gif, or a .png for a strip")
+    interpolate.add_argument("a", type=Path, help="the mask to start from, or a folder of them")
+    interpolate.add_argument("b", type=Path, help="the mask whose parts are reached, or a folder matched by name")
+    interpolate.add_argument("--parts", nargs="+", default=[], help="parts or groups (default: the whole face)")
+    interpolate.add_argument("--steps", type=int, default=8, help="frames, both ends included (default: 8)")
+    interpolate.add_argument("--strip", action="store_true", help="for a folder, write strips and not GIFs")
+
+    prepare = command("prepare", "Turn CelebAMask-HQ, or your own images/ and labels/, into training data.")
+    prepare.add_argument("raw", type=Path, help="a zip or a folder")
+    prepare.add_argument("data", type=Path, help="the folder to create")
+    prepare.add_argument("--size", type=int, default=256, help="the side to store pictures at (default: 256)")
+    prepare.add_argument("--classes", help="your class names in id order, background first, with commas")
+    add_label_order(prepare)
+
+    evaluate = command("evaluate", "Score a model's reconstructions of test masks.")
+    evaluate.add_argument("model", type=Path, help="a workdir or an export")
+    evaluate.add_argument("--data", type=Path, help="prepared or raw data")
+    evaluate.add_argument("--split", choices=("frankenmask", "s2fgan", "seeded"), help="default: the model's own")
+    evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_dtype(evaluate)
+
+    export = command("export", "Copy a run's newest weights into a small folder to share.")
+    export.add_argument("model", type=Path, metavar="workdir")
+    convert = command("import", "Convert a checkpoint of the authors' PyTorch code.")
+    convert.add_argument("checkpoint", type=Path)
+    for writer in export, convert:
+        writer.add_argument("output", type=Path, help="the folder to create")
+        writer.add_argument("--half", action="store_true", help="store float16 weights")
+    return parser
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and (not hasattr(arguments, "donors") or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # Donors that came after an option.
+        arguments.donors += rest
+    return arguments
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parse(argv)
+    allocator.keep_freed_memory()
+    from face_app import commands
+
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is InputNotice:
+            print(f"note: {message}", file=sys.stderr)
+        else:
+            show_other(message, category, *where, **more)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("once", InputNotice)
+        warnings.showwarning = show
+        try:
+            commands.COMMANDS[arguments.command](arguments)
+        except (InputError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            return 130
+    return 0

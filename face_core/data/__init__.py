@@ -1,0 +1,1 @@
+"""Data sets: raw files, their prepared form, splits and batches."""

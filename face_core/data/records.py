@@ -1,0 +1,122 @@
+"""Prepared data: a TFDS data set in ArrayRecord shards, with a manifest that says what each row holds."""
+
+import hashlib
+import io
+import itertools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+from array_record.python.array_record_module import ArrayRecordWriter
+from PIL import Image
+
+from face_core import files
+from face_core.data.dataset import FIELDS, Batch, Dataset
+from face_core.errors import InputError
+from face_core.parts import Classes
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+_NAME = "frankenface"
+_SPLIT = "faces"
+_SHARD_RECORDS = 8192
+
+
+def encode_photo(photo: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    photo.save(buffer, "JPEG", quality=95, subsampling=0)
+    return buffer.getvalue()
+
+
+def _features(size: int, attributes: int) -> Any:
+    tensor = tfds.features.Tensor
+    return tfds.features.FeaturesDict(
+        {
+            "id": tfds.features.Text(),
+            "has": tensor(shape=(len(FIELDS),), dtype=np.bool_, doc=f"Which of {FIELDS} are real; the rest are zeros."),
+            "mask": tensor(shape=(size, size), dtype=np.uint8, encoding="zlib"),
+            "image": tfds.features.Image(shape=(size, size, 3), encoding_format="jpeg"),
+            "attributes": tensor(shape=(attributes,), dtype=np.int8, encoding="bytes"),
+            "pose": tensor(shape=(3,), dtype=np.float32),
+        }
+    )
+
+
+def write(folder: Path, faces: Iterable[dict[str, Any]], manifest: dict[str, Any]) -> dict[str, Any]:
+    """Writes faces as they come, and returns the whole manifest. An image is JPEG bytes; any field may be missing.
+
+    TFDS's own writer is not used, since it gathers up to 1 GB of records to shuffle them.
+    """
+    size, attributes = manifest["size"], len(manifest["attributes"])
+    features = _features(size, attributes)
+    blank = {
+        "mask": np.zeros((size, size), np.uint8),
+        "image": encode_photo(Image.new("RGB", (size, size))),
+        "attributes": np.zeros(attributes, np.int8),
+        "pose": np.zeros(3, np.float32),
+    }
+    digest = hashlib.sha256(ascii((manifest["classes"], manifest["attributes"])).encode())
+    ids, has, lengths = [], [], []
+    for shard, group in itertools.groupby(enumerate(faces), lambda item: item[0] // _SHARD_RECORDS):
+        writer = ArrayRecordWriter(str(folder / str(shard)), "group_size:1,uncompressed")
+        lengths.append(0)
+        for _, face in group:
+            ids.append(face["id"])
+            has.append([field in face for field in FIELDS])
+            record = blank | face | {"has": has[-1], "id": face["id"].encode(errors="backslashreplace")}
+            for field in "id", *FIELDS:
+                digest.update(bytes(record[field]))
+            writer.write(features.serialize_example(record | {"image": io.BytesIO(record["image"])}))
+            lengths[-1] += 1
+        writer.close()
+    if not ids:
+        return manifest | {"ids": []}
+    shards = [folder / f"{_NAME}-{_SPLIT}.array_record-{i:05}-of-{len(lengths):05}" for i in range(len(lengths))]
+    for index, shard_path in enumerate(shards):
+        (folder / str(index)).rename(shard_path)
+    sizes = {shard_path.name: shard_path.stat().st_size for shard_path in shards}
+    split = tfds.core.SplitInfo(name=_SPLIT, shard_lengths=lengths, num_bytes=sum(sizes.values()))
+    tfds.folder_dataset.write_metadata(data_dir=folder, features=features, split_infos=[split], check_data=False)
+    flags = {field: "".join(str(int(row[index])) for row in has) for index, field in enumerate(FIELDS)}
+    manifest = {"format_version": FORMAT_VERSION, **manifest, "digest": digest.hexdigest()[:16], "shards": sizes}
+    files.write_json(folder / MANIFEST, manifest | {"has": flags, "ids": ids})
+    return read_manifest(folder)
+
+
+def is_prepared(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() and (folder / "dataset_info.json").is_file()
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    return files.read_versioned(folder / MANIFEST, "prepared data", FORMAT_VERSION)
+
+
+def load(folder: Path) -> Dataset:
+    manifest = read_manifest(folder)
+    for name, size in manifest["shards"].items():
+        if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+            raise InputError(f"{folder / name} is missing or cut short. Copy the data, or prepare it, again.")
+    builder = tfds.builder_from_directory(folder)
+    source = builder.as_data_source(_SPLIT, deserialize_method=tfds.decode.DeserializeMethod.RAW_BYTES)
+    decoders = {field: tfds.features.FeaturesDict({field: builder.info.features[field]}) for field in FIELDS}
+
+    def read(rows: Sequence[int], fields: Sequence[str]) -> Batch:
+        records = [source[row] for row in rows]
+        return {
+            field: np.stack([decoders[field].deserialize_example_np(record)[field] for record in records])
+            for field in fields
+        }
+
+    return Dataset(
+        name=manifest["name"],
+        digest=manifest["digest"],
+        is_celeba=manifest["is_celeba"],
+        size=manifest["size"],
+        classes=Classes(tuple(manifest["classes"])),
+        attributes=tuple(manifest["attributes"]),
+        ids=manifest["ids"],
+        has={field: np.array(list(flags)) == "1" for field, flags in manifest["has"].items()},
+        read=read,
+    )

@@ -1,0 +1,21 @@
+"""The one error and the one warning that describe what a user supplied."""
+
+import warnings
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """Something that the user can put right. Commands print its message without a traceback."""
+
+
+class InputNotice(UserWarning):
+    """An input was understood in a way that the user should know of."""
+
+
+def notify(message: str) -> None:
+    warnings.warn(message, InputNotice, stacklevel=3)
+
+
+def check_choice(what: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{what} is {value!r}, but must be one of: {', '.join(choices)}.")

@@ -1,0 +1,1 @@
+"""Scores that compare a model's output with the truth."""

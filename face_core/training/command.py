@@ -1,0 +1,58 @@
+"""The command line of every `python -m MODEL.main`."""
+
+import importlib.resources
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from absl import app, flags
+from ml_collections import ConfigDict, config_flags
+
+from face_core import allocator
+from face_core.errors import InputError
+
+
+def _resolve(argument: str) -> str:
+    """Finds `configs/NAME.py` among the installed configs when it is not under the current folder."""
+    path, colon, preset = argument.partition(":")
+    if not Path(path).is_file():
+        installed = importlib.resources.files("face_core.configs") / Path(path).name
+        if Path(path).parent != Path("configs") or not installed.is_file():
+            raise InputError(f"The config {path} does not exist.")
+        path = str(installed)
+    return path + colon + preset
+
+
+def _parse(arguments: list[str]) -> list[str]:
+    # absl loads the config while it parses, so its path has to be right before then.
+    for index, argument in enumerate(arguments):
+        if argument.startswith("--config="):
+            arguments[index] = "--config=" + _resolve(argument.removeprefix("--config="))
+        elif arguments[index - 1] == "--config":
+            arguments[index] = _resolve(argument)
+    sys.argv = arguments  # ml_collections looks for overrides there.
+    try:
+        leftovers = app.parse_flags_with_usage(arguments)[1:]
+    except (AttributeError, KeyError) as error:  # An override of a field that the config lacks.
+        raise InputError(str(error).strip("\"'")) from error
+    if leftovers:
+        raise InputError(f"Unexpected arguments: {' '.join(leftovers)}. Write overrides as --config.FIELD=VALUE.")
+    return arguments[:1]
+
+
+def run(main: Callable[[ConfigDict, str | None], None]) -> None:
+    """Calls `main(config, workdir)`. What a user can put right ends in one line, not a traceback."""
+    allocator.keep_freed_memory()
+    config = config_flags.DEFINE_config_file("config", None, "FILE[:PRESET]; add --config.FIELD=VALUE.")
+    workdir = flags.DEFINE_string("workdir", None, "Where the run is kept (default: under runs/).")
+    flags.mark_flag_as_required(config)
+
+    def start(_: list[str]) -> None:
+        if not flags.FLAGS["verbosity"].present:  # absl's default shows hundreds of lines from Orbax.
+            flags.FLAGS.verbosity = -2
+        main(config.value, workdir.value)
+
+    try:
+        app.run(start, flags_parser=lambda arguments: _parse(list(arguments)))
+    except InputError as error:
+        sys.exit(f"error: {error}")

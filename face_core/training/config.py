@@ -1,0 +1,99 @@
+"""The config fields that every model's training shares, and the data that they name."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict, config_dict
+
+from face_core.data import procedural
+from face_core.data.dataset import Dataset
+from face_core.data.sources import open_dataset
+from face_core.errors import InputError
+
+_AT_LEAST = {
+    **dict.fromkeys(["batch_size", "accumulation_steps", "keep_checkpoints"], 1),
+    **dict.fromkeys(["log_every_steps", "eval_every_steps", "checkpoint_every_steps"], 1),
+    **dict.fromkeys(["seed", "num_train_steps", "num_epochs"], 0),
+}
+
+
+def base_config(name: str) -> ConfigDict:
+    """`name` goes into the default workdir. docs/training.md describes the fields."""
+    return ConfigDict(
+        {
+            "name": name,
+            "data": {"dir": config_dict.placeholder(str), "split": "auto", "split_seed": 0, "procedural_faces": 0},
+            "seed": 0,
+            "batch_size": 64,
+            "accumulation_steps": 1,
+            "num_train_steps": config_dict.placeholder(int),
+            "num_epochs": 50,
+            "log_every_steps": 50,
+            "eval_every_steps": 1000,
+            "checkpoint_every_steps": 1000,
+            "keep_checkpoints": 2,
+            "platform": "auto",
+            "dtype": "auto",
+        }
+    )
+
+
+def default_workdir(config: ConfigDict) -> Path:
+    data = Path(config.data.dir).resolve().stem if config.data.dir else None
+    return Path("runs", f"{config.name}_{data}" if data else config.name)
+
+
+def check(config: ConfigDict) -> None:
+    for field, least in _AT_LEAST.items():
+        if config[field] is not None and config[field] < least:
+            raise InputError(f"{field} must be {least} or more, not {config[field]}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingData:
+    """A data set, divided."""
+
+    dataset: Dataset
+    split: str
+    split_seed: int
+    train_rows: np.ndarray
+    test_rows: np.ndarray
+
+    def describe(self) -> dict[str, Any]:
+        data = self.dataset
+        source = {"name": data.name, "digest": data.digest, "is_celeba": data.is_celeba}
+        return {
+            "classes": data.classes.names,
+            "attributes": data.attributes,
+            "data": source | {"split": self.split, "split_seed": self.split_seed, "faces": len(self.train_rows)},
+        }
+
+    def steps(self, config: ConfigDict) -> int:
+        if config.num_train_steps is not None:
+            return int(config.num_train_steps)
+        return math.ceil(config.num_epochs * len(self.train_rows) / config.batch_size)
+
+
+def load_data(config: ConfigDict, fields: tuple[str, ...], size: int, paper_split: str) -> TrainingData:
+    """Opens the config's data and says which it is. Procedural faces stand in only where the preset allows them."""
+    check(config)
+    if config.data.dir is not None:
+        if not config.data.dir:
+            raise InputError("data.dir is empty. Name a folder or a zip.")
+        print(f"Data: {config.data.dir}", flush=True)
+        dataset = open_dataset(config.data.dir, max(size, 256))
+    elif config.data.procedural_faces > 0:
+        print("Data: procedural faces, not real ones. Set --config.data.dir=DIR to train on your own.", flush=True)
+        dataset = procedural.dataset(config.data.procedural_faces, size)
+    else:
+        raise InputError(f"The preset {config.name} needs real data: add --config.data.dir=CelebAMask-HQ.zip")
+    split = dataset.choose_split(config.data.split, paper_split)
+    train_rows, test_rows = dataset.rows(fields, split, config.data.split_seed)
+    if not len(train_rows):
+        raise InputError(f"The {split} split leaves none of the {len(test_rows)} faces in {dataset.name} to train on.")
+    no_test = "" if len(test_rows) else ", so nothing will be evaluated"
+    print(f"Split {split}: {len(train_rows):,} training faces, {len(test_rows):,} test faces{no_test}.", flush=True)
+    return TrainingData(dataset, split, config.data.split_seed, train_rows, test_rows)

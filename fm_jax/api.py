@@ -1,0 +1,211 @@
+"""The public face of FrankenMask."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from PIL import Image
+
+from face_core import bundle, images, masks
+from face_core.errors import InputError, check_choice, notify
+from face_core.files import PathLike
+from face_core.masks import MaskLike
+from face_core.parts import FACE, Classes
+from fm_jax import editing, from_torch
+from fm_jax.inference import Runner
+from fm_jax.model import KIND, Architecture
+
+Masks = MaskLike | Sequence[MaskLike]
+MAX_STEPS = 1000
+
+
+class _Faces(NamedTuple):
+    """One argument, read. It has masks, or else it was given as codes."""
+
+    names: list[str]
+    masks: list[np.ndarray]
+    codes: np.ndarray
+    batched: bool
+
+
+class FrankenMask:
+    """Swaps and blends the parts of face masks.
+
+    A mask is an array of class ids, a path or a PIL image, of any size. A list or a leading axis makes a
+    batch. The float codes from `encode` may stand wherever a mask does. Results are uint8 class ids at the
+    target's size; a batch of masks that differ in size comes back as a list.
+    """
+
+    def __init__(self, stored: bundle.Bundle, dtype: str = "auto", label_order: str = "auto") -> None:
+        check_choice("The label order", label_order, masks.LABEL_ORDERS)
+        self.description, self.label_order = stored.description, label_order
+        self.classes = Classes(tuple(self.description["classes"]))
+        self.architecture = Architecture(**self.description["model"])
+        params = stored.networks.get(KIND, {})
+        bundle.check_weights(params, jax.eval_shape(self.architecture.init, jax.random.key(0)), "The model")
+        self._runner = Runner(self.architecture, params, dtype)
+
+    @classmethod
+    def load(cls, path: PathLike | None = None, dtype: str = "auto", label_order: str = "auto") -> "FrankenMask":
+        """Opens an export or a workdir. `label_order` is that of the masks to come: auto, official, bisenet or farl."""
+        if path is None:
+            raise InputError(
+                "This release ships no FrankenMask weights, so name a model (-m MODEL). "
+                "To train one in a few minutes: python -m fm_jax.main --config=configs/fm.py"
+            )
+        return cls(bundle.load(path, KIND), dtype, label_order)
+
+    @classmethod
+    def from_torch(cls, path: PathLike, dtype: str = "auto", label_order: str = "auto") -> "FrankenMask":
+        """Opens a checkpoint of the authors' code."""
+        arch, params = from_torch.convert(from_torch.read_checkpoint(path))
+        classes = FACE if arch.classes == len(FACE) else Classes.numbered(arch.classes)
+        model = {"kind": KIND, "model": dataclasses.asdict(arch)}
+        description = model | {"classes": classes.names, "attributes": (), "data": None}
+        return cls(bundle.Bundle(description, {KIND: params}), dtype, label_order)
+
+    @property
+    def params(self) -> Any:
+        return self._runner.params
+
+    def save(self, path: PathLike, half: bool = False) -> None:
+        """Writes an export: `config.json` and `weights.safetensors`, in float16 if `half`."""
+        bundle.Bundle(self.description, {KIND: self.params}).save(path, half)
+
+    def encode(self, mask: Masks) -> np.ndarray:
+        """Returns a code for each part, as (parts, dim). Row i belongs to class i + 1."""
+        faces = self._faces(mask, "The mask")
+        return faces.codes if faces.batched else faces.codes[0]
+
+    def decode(self, codes: np.ndarray, size: int | tuple[int, int] | None = None) -> np.ndarray:
+        """Draws codes as a mask, at the model's resolution or at `size`: a side, or (height, width)."""
+        faces = self._codes(codes, "The codes")
+        side = self.architecture.resolution if size is None else size
+        shape = (side, side) if isinstance(side, int | np.integer) else tuple(side)
+        images.check_size(shape[1], shape[0], "The size")
+        return _collect(self._runner.draw(faces.codes, [shape] * len(faces.codes)), faces.batched)
+
+    def logits(self, codes: np.ndarray) -> np.ndarray:
+        """Returns the class logits that `decode` takes the largest of, as (side, side, classes)."""
+        faces = self._codes(codes, "The codes")
+        return _collect(list(self._runner.logits(faces.codes)), faces.batched)
+
+    def reconstruct(self, mask: Masks) -> np.ndarray:
+        """Draws a mask again from its own codes."""
+        return self.swap(mask)
+
+    def swap(self, target: Masks | None = None, **donors: Masks) -> np.ndarray:
+        """Gives the target each named part of its donor, as in `swap(a, hair=b, mouth=c)`.
+
+        A part that the donor lacks is removed. With no target this is `compose`.
+        """
+        self.classes.select_distinct(donors)
+        if target is None and not donors:
+            raise InputError("Name a target, or at least one part and its donor.")
+        given = {part: self._faces(donor, f"The donor of {part}") for part, donor in donors.items()}
+        base = self._faces(np.zeros((1, 1), np.uint8) if target is None else target, "The target")
+        count = _common_count([base, *given.values()])
+        codes = base.codes
+        for part, donor in given.items():
+            self._tell_of_absent_parts(base, donor, part, count)
+            codes = editing.mix(codes, donor.codes, editing.part_weights(self.classes, [part]))
+        shapes = self._shapes(next(iter(given.values())) if target is None else base, count)
+        return _collect(self._runner.draw(codes, shapes), any(faces.batched for faces in (base, *given.values())))
+
+    def compose(self, **donors: Masks) -> np.ndarray:
+        """Builds a face from donors alone, at the first one's size. Parts that are not named are absent."""
+        return self.swap(None, **donors)
+
+    def interpolate(self, a: Masks, b: Masks, parts: str | Sequence[str] | None = None, steps: int = 8) -> np.ndarray:
+        """Returns `steps` masks, from `a` to `a` with `b`'s parts. With no `parts`, the whole face changes."""
+        if not 2 <= steps <= MAX_STEPS:
+            raise InputError(f"steps must be from 2 to {MAX_STEPS}, not {steps}.")
+        names = [name.strip() for name in parts.split(",")] if isinstance(parts, str) else list(parts or ())
+        weights = editing.part_weights(self.classes, names or self.classes.names[1:])
+        start, end = self._faces(a, "The first mask"), self._faces(b, "The second mask")
+        count = _common_count([start, end])
+        for part in names:
+            self._tell_of_absent_parts(start, end, part, count)
+        shares = np.linspace(0, 1, steps, dtype=np.float32)[:, None] * weights
+        films = []
+        for row, shape in enumerate(self._shapes(start, count)):
+            codes = editing.mix(start.codes[row % len(start.codes)], end.codes[row % len(end.codes)], shares)
+            films.append(np.stack(self._runner.draw(codes, [shape] * steps)))
+        return _collect(films, start.batched or end.batched)
+
+    def evaluate(self, data: PathLike | None = None, split: str | None = None) -> dict[str, Any]:
+        """Scores reconstructions of a data set's test masks: pixel accuracy, IoU for each class, mIoU and L1."""
+        from fm_jax import evaluate  # The data libraries are slow to import, and editing does not need them.
+
+        return evaluate.evaluate(self._runner, self.description, data, split)
+
+    def read(self, mask: MaskLike, name: str = "The mask") -> np.ndarray:
+        """Returns a mask's class ids, as this model reads them."""
+        name = os.fspath(mask) if isinstance(mask, str | os.PathLike) else name
+        labels, order = masks.read_mask(mask, self.classes, name, self.label_order)
+        if order != "official" and self.label_order == "auto":
+            notify(f"{name} is in {order} label order and was converted. Results are in the official order.")
+        return labels
+
+    def _faces(self, value: Any, name: str) -> _Faces:
+        if isinstance(value, str | os.PathLike | Image.Image):
+            batched = False
+        elif isinstance(value, list | tuple):
+            batched = True
+        else:
+            value = np.asarray(value)
+            if value.dtype.kind == "f":
+                return self._codes(value, name)
+            batched = value.ndim == 4 or (value.ndim == 3 and value.shape[-1] not in (3, 4))
+        items = [np.asarray(item) if isinstance(item, jax.Array) else item for item in (value if batched else [value])]
+        if not items:
+            raise InputError(f"{name} is an empty batch.")
+        names = [
+            os.fspath(item) if isinstance(item, str | os.PathLike) else f"{name} (row {row})" if batched else name
+            for row, item in enumerate(items)
+        ]
+        labels = [self.read(item, item_name) for item, item_name in zip(items, names, strict=True)]
+        return _Faces(names, labels, self._runner.encode(labels), batched)
+
+    def _codes(self, value: Any, name: str) -> _Faces:
+        codes, shape = np.asarray(value), self.architecture.code_shape
+        if codes.dtype.kind != "f" or codes.shape[-2:] != shape or codes.ndim > 3 or not codes.size:
+            raise InputError(
+                f"{name}: {codes.dtype} of shape {codes.shape} does not fit. Masks are integers, "
+                f"and codes are floats of shape {shape}."
+            )
+        if not np.isfinite(codes).all():
+            raise InputError(f"{name}: codes must be finite.")
+        return _Faces([], [], codes.reshape(-1, *shape).astype(np.float32, copy=False), codes.ndim == 3)
+
+    def _shapes(self, faces: _Faces, count: int) -> list[tuple[int, ...]]:
+        shapes = [mask.shape for mask in faces.masks] or [(self.architecture.resolution,) * 2]
+        return shapes * (count // len(shapes))
+
+    def _tell_of_absent_parts(self, target: _Faces, donor: _Faces, part: str, count: int) -> None:
+        labels = self.classes.select(part)
+        for row in range(count if donor.masks else 0):
+            name, mask = donor.names[row % len(donor.masks)], donor.masks[row % len(donor.masks)]
+            lacking = [label for label in labels if not (mask == label).any()]
+            if len(lacking) < len(labels) and target.masks:
+                lacking = [label for label in lacking if (target.masks[row % len(target.masks)] == label).any()]
+            if lacking:
+                what = part if len(lacking) == len(labels) else " or ".join(self.classes.names[i] for i in lacking)
+                what = "inner mouth" if what == "mouth" and len(lacking) < len(labels) else what
+                notify(f"{name} has no {what}, so that part is removed.")
+
+
+def _common_count(arguments: list[_Faces]) -> int:
+    counts = sorted({len(faces.codes) for faces in arguments} - {1})
+    if len(counts) > 1:
+        raise InputError(f"Batches must be of one length, or of one mask, not of {counts[0]} and {counts[1]}.")
+    return counts[0] if counts else 1
+
+
+def _collect(results: list[np.ndarray], batched: bool) -> Any:
+    if not batched:
+        return results[0].copy()
+    return np.stack(results) if len({result.shape for result in results}) == 1 else results

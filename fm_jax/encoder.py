@@ -1,0 +1,130 @@
+"""The shared part encoder: every present part's binary plane, through the same convolutions."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int, UInt8
+
+from fm_jax import cells, layers
+
+Labels = UInt8[Array, "batch side side"]
+
+# Below this side nearly every cell sees an outline, and whole maps are cheaper than a table.
+_SMALLEST_TABLE_SIDE = 8
+
+
+def plain_stages(x: layers.Maps, kernels: Sequence[layers.Kernel]) -> Float[Array, "batch features"]:
+    """The paper's encoder: convolution, instance norm and leaky ReLU for each kernel."""
+    for kernel in kernels:
+        x = layers.leaky_relu(layers.instance_norm(layers.downsampling_conv(x, kernel)))
+    return x.reshape(len(x), -1)
+
+
+def _table_stages(plan: cells.Plan, kernels: Sequence[layers.Kernel], dtype: DTypeLike) -> layers.Maps:
+    """The same stages on the tables of `cells`. Returns the last stage's whole maps."""
+    table = None
+    for stage, kernel in zip(plan.stages, kernels, strict=True):
+        patches = stage.windows.astype(dtype) if table is None else _take(table, stage.windows, dtype)
+        matrix = kernel.reshape(-1, kernel.shape[-1]).astype(dtype)
+        rows = jnp.matmul(patches.reshape(len(patches), -1), matrix, preferred_element_type=jnp.float32)
+        rows = layers.leaky_relu(_table_norm(rows, stage, len(plan.grid)))
+        # Not `jnp.pad`: XLA would fuse the norm into the next gather and repeat it for every tap.
+        table = (
+            jnp.zeros((1 + len(rows), rows.shape[1])).at[jnp.arange(1, 1 + len(rows))].set(rows, unique_indices=True)
+        )
+    assert table is not None
+    return _take(table, plan.grid, dtype)
+
+
+def _take(table: Float[Array, "rows channels"], rows: Int[Array, "..."], dtype: DTypeLike) -> Array:
+    # Tables stay float32, because a shared row's gradient is a sum of thousands of terms.
+    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False).astype(dtype)
+
+
+def _table_norm(rows: Float[Array, "rows channels"], stage: cells.Stage, slots: int) -> Float[Array, "rows channels"]:
+    def mean(values: Array) -> Array:
+        return jax.ops.segment_sum(values * stage.share[:, None], stage.slot, slots, mode="promise_in_bounds")
+
+    centred = rows - _take(mean(rows), stage.slot, rows.dtype)
+    return centred * _take(lax.rsqrt(mean(jnp.square(centred)) + layers.EPSILON), stage.slot, rows.dtype)
+
+
+def _add_leftovers(
+    features: Float[Array, "planes features"],
+    kernels: Sequence[layers.Kernel],
+    labels: Labels,
+    wanted: Bool[Array, "batch parts"],
+    chunk: int,
+) -> Float[Array, "planes features"]:
+    """Fills in the features of the wanted parts by the plain formula, a chunk at a time.
+
+    The loop's length depends on the data, which JAX cannot differentiate, hence the explicit gradient.
+    """
+    planes, parts, dtype = wanted.size, wanted.shape[1], features.dtype
+
+    def encode(kernels: Sequence[layers.Kernel], labels: Labels, chosen: Array) -> Array:
+        x = labels[chosen // parts] == (chosen % parts + 1)[:, None, None]
+        return plain_stages(x[..., None].astype(dtype), kernels)
+
+    def each_chunk(wanted: Array, update, value):  # type: ignore[no-untyped-def]
+        (order,) = jnp.nonzero(wanted.ravel(), size=planes + -planes % chunk, fill_value=planes)
+        chunks = order.reshape(-1, chunk)
+        return lax.fori_loop(0, -(-wanted.sum() // chunk), lambda i, value: update(value, chunks[i]), value)
+
+    @jax.custom_vjp
+    def add(features: Array, kernels: Sequence[layers.Kernel], labels: Labels, wanted: Array) -> Array:
+        return each_chunk(wanted, lambda all_, chosen: all_.at[chosen].add(encode(kernels, labels, chosen)), features)
+
+    def backward(saved: tuple, cotangent: Array) -> tuple:
+        kernels, labels, wanted = saved
+
+        def accumulate(total: list[Array], chosen: Array) -> list[Array]:
+            _, pull_back = jax.vjp(lambda kernels: encode(kernels, labels, chosen), kernels)
+            return jax.tree.map(jnp.add, total, *pull_back(cotangent.at[chosen].get(mode="fill", fill_value=0)))
+
+        return cotangent, each_chunk(wanted, accumulate, jax.tree.map(jnp.zeros_like, kernels)), None, None
+
+    add.defvjp(lambda *inputs: (add(*inputs), inputs[1:]), backward)
+    return add(features, kernels, labels, wanted)
+
+
+class PartEncoder(nn.Module):
+    """Maps each part of a mask to a code. An absent part has zero features, so its code is the last bias.
+
+    `typical_parts` (a mask's number of parts) and `typical_outline` (its outline cells over a map's
+    side) only size the tables. Parts that do not fit take the plain formula, with the same result.
+    """
+
+    parts: int
+    widths: tuple[int, ...]
+    code_size: int
+    typical_parts: float
+    typical_outline: float
+    dtype: DTypeLike
+
+    def _budget(self, batch: int, side: int) -> tuple[int, tuple[int, ...]]:
+        """Room for the mean and about two standard deviations, which are a tenth of a face's mean."""
+        masks = batch + 0.2 * math.sqrt(batch)
+        slots = min(batch * self.parts, max(1, int(masks * self.typical_parts)))
+        sides = [side >> stage for stage in range(1, len(self.widths) + 1) if side >> stage >= _SMALLEST_TABLE_SIDE]
+        # The first stage's receptive field is only two cells wide; later ones' are nearly three.
+        rows = [masks * self.typical_outline * side * (0.72 if side == sides[0] else 1) for side in sides]
+        return slots, tuple(math.ceil(count) + -(math.ceil(count) + 10 * slots) % 16 for count in rows)
+
+    @nn.compact
+    def __call__(self, labels: Labels) -> Float[Array, "batch parts code"]:
+        kernels = layers.downsampling_kernels(self, 1, self.widths)
+        slots, capacities = self._budget(*labels.shape[:2])
+        plan = cells.plan(labels, self.parts, slots, capacities)
+        maps = _table_stages(plan, kernels[: len(capacities)], self.dtype)
+        packed = plain_stages(maps, kernels[len(capacities) :])
+        features = jnp.where(plan.fits.reshape(-1, 1), packed[plan.slot.ravel().clip(0, slots - 1)], 0)
+        features = _add_leftovers(features, kernels, labels, plan.present & ~plan.fits, chunk=max(1, slots // 32))
+        codes = layers.dense(features.shape[-1], self.code_size, self.dtype, "code")(features)
+        return codes.reshape(len(labels), self.parts, -1).astype(jnp.float32)

@@ -1,0 +1,77 @@
+"""Runs a trained network on any number of masks, with few compilations and a memory of the faces seen."""
+
+import collections
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from face_core import images, sharding
+from fm_jax import enlarge
+from fm_jax.model import Architecture, Network, to_labels
+
+_CACHE_BYTES = 64 << 20
+_FEWEST_TO_BATCH = 3
+
+
+@jax.jit(static_argnums=0)
+def _encode(network: Network, params: Any, labels: jax.Array) -> jax.Array:
+    with sharding.matmul_precision(network.dtype):
+        return network.apply({"params": params}, labels, method="encode")
+
+
+@jax.jit(static_argnums=0)
+def _decode(network: Network, params: Any, codes: jax.Array) -> tuple[jax.Array, jax.Array]:
+    with sharding.matmul_precision(network.dtype):
+        logits = network.apply({"params": params}, codes, method="decode")
+    return logits, to_labels(logits)
+
+
+class Runner:
+    def __init__(self, arch: Architecture, params: Any, dtype: str) -> None:
+        self.arch, self.network = arch, arch.build(sharding.compute_dtype(dtype))
+        self.params = jax.device_put(jax.tree.map(lambda value: np.asarray(value, np.float32), params))
+        self._batch = 8 if jax.default_backend() == "cpu" else 32
+        self._seen: collections.OrderedDict[bytes, np.ndarray] = collections.OrderedDict()
+        self._lock = threading.Lock()
+
+    def _batches(self, rows: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, int]]:
+        """Yields single rows or full batches, padded with zeros, so that only two shapes ever compile."""
+        for start in range(0, len(rows), self._batch):
+            group = list(rows[start : start + self._batch])
+            if len(group) < _FEWEST_TO_BATCH:
+                yield from ((row[None], 1) for row in group)
+            else:
+                yield np.stack(group + [np.zeros_like(group[0])] * (self._batch - len(group))), len(group)
+
+    def encode(self, masks: Sequence[np.ndarray]) -> np.ndarray:
+        side = self.arch.resolution
+        keys = [images.resize_labels(mask, side, side).tobytes() for mask in masks]
+        with self._lock:
+            known = {key: self._seen.pop(key) for key in dict.fromkeys(keys) if key in self._seen}
+            new = [key for key in dict.fromkeys(keys) if key not in known]
+            planes = [np.frombuffer(key, np.uint8).reshape(side, side) for key in new]
+            results = [(_encode(self.network, self.params, batch), count) for batch, count in self._batches(planes)]
+            known.update(zip(new, (row for codes, count in results for row in np.asarray(codes)[:count]), strict=True))
+            self._seen.update(known)
+            while len(self._seen) * (side**2 + known[keys[0]].nbytes) > _CACHE_BYTES:
+                self._seen.popitem(last=False)
+        return np.stack([known[key] for key in keys])
+
+    def draw(self, codes: np.ndarray, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
+        """Decodes each row of codes to a mask of its own (height, width)."""
+        masks: list[np.ndarray] = []
+        for batch, count in self._batches(list(codes)):
+            logits, labels = _decode(self.network, self.params, batch)
+            for row, mask in enumerate(np.asarray(labels)[:count]):
+                if (shape := shapes[len(masks)]) != mask.shape:
+                    mask = enlarge.labels_at(np.asarray(logits)[row], mask, *shape)
+                masks.append(mask)
+        return masks
+
+    def logits(self, codes: np.ndarray) -> np.ndarray:
+        batches = self._batches(list(codes))
+        rows = [np.asarray(_decode(self.network, self.params, batch)[0])[:count] for batch, count in batches]
+        return np.concatenate(rows, dtype=np.float32)

@@ -1,0 +1,102 @@
+"""FrankenMask's layers. Each convolution gives the plain formula's result, in a faster form."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import einops
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float, PRNGKeyArray
+
+Maps = Float[Array, "batch height width channels"]
+Kernel = Float[Array, "taps taps inputs outputs"]
+
+EPSILON = 1e-5
+_SMALL_SIDE = 8
+
+
+def uniform_by_fan_in(fan_in: int) -> Callable[..., Array]:
+    """PyTorch's default for weights and biases alike."""
+
+    def init(key: PRNGKeyArray, shape: tuple[int, ...], dtype: DTypeLike = jnp.float32) -> Array:
+        return jax.random.uniform(key, (math.prod(shape),), dtype, -1, 1).reshape(shape) / math.sqrt(fan_in)
+
+    return init
+
+
+def dense(inputs: int, outputs: int, dtype: DTypeLike, name: str) -> nn.Dense:
+    init = uniform_by_fan_in(inputs)
+    return nn.Dense(outputs, dtype=dtype, kernel_init=init, bias_init=init, name=name)
+
+
+def downsampling_kernels(module: nn.Module, channels: int, widths: tuple[int, ...]) -> list[Kernel]:
+    return [
+        module.param(f"conv_{stage}", uniform_by_fan_in(16 * inputs), (4, 4, inputs, outputs))
+        for stage, (inputs, outputs) in enumerate(zip((channels, *widths), widths, strict=False))
+    ]
+
+
+def leaky_relu(x: Array) -> Array:
+    return jnp.where(x > 0, x, 0.2 * x)
+
+
+def instance_norm(x: Maps) -> Maps:
+    centred = x - x.mean((1, 2), keepdims=True, dtype=jnp.float32)
+    return (centred * lax.rsqrt(jnp.square(centred).mean((1, 2), keepdims=True) + EPSILON)).astype(x.dtype)
+
+
+def downsampling_conv(x: Maps, kernel: Kernel) -> Maps:
+    """A 4x4 convolution of stride 2 on a zero-padded map."""
+    return conv(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), kernel.astype(x.dtype), stride=2)
+
+
+def upsampling_conv(x: Maps, kernel: Kernel) -> Maps:
+    """Nearest x2, edge padding and a 3x3 convolution, computed at the low resolution."""
+    form = _project_then_upsample if x.shape[1] <= _SMALL_SIDE else _four_phase_conv
+    return form(x, kernel)
+
+
+def _project_then_upsample(x: Maps, kernel: Kernel) -> Maps:
+    """Applies the nine taps first, then shifts and sums: a quarter of the work, and the kernel is read as it is."""
+    side = x.shape[1]
+    taps = einops.rearrange(kernel.astype(x.dtype), "dy dx i o -> (dy dx) i o")
+    pixels = jnp.broadcast_to(x.reshape(-1, x.shape[-1]), (9, math.prod(x.shape[:3]), x.shape[-1]))
+    projected = (pixels @ taps).reshape(3, 3, *x.shape[:3], -1)
+    source = (np.arange(2 * side)[:, None] + np.arange(-1, 2)).clip(0, 2 * side - 1) // 2
+    spread = jnp.asarray(np.eye(side)[source], x.dtype)
+    return jnp.einsum("Ydy,Xex,debyxo->bYXo", spread, spread, projected)
+
+
+def _four_phase_conv(x: Maps, kernel: Kernel) -> Maps:
+    """The four output pixels around each corner of the input grid read the same 2x2 inputs."""
+
+    def fold(taps: Array) -> Array:
+        return jnp.stack([jnp.stack([taps[0] + taps[1], taps[0]]), jnp.stack([taps[2], taps[1] + taps[2]])])
+
+    folded = fold(einops.rearrange(fold(kernel), "dy py dx i o -> dx dy i py o"))
+    folded = einops.rearrange(folded, "dx px dy i py o -> dy dx i (py px o)").astype(x.dtype)
+    corners = conv(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), "edge"), folded, stride=1)
+    return einops.rearrange(corners, "b y x (py px o) -> b (y py) (x px) o", py=2, px=2)[:, 1:-1, 1:-1]
+
+
+def conv(x: Maps, kernel: Kernel, stride: int) -> Maps:
+    """An unpadded convolution. XLA's own is slow on a CPU for small maps, and so is its gradient."""
+    on_cpu = jax.default_backend() == "cpu"
+    return (patch_conv if on_cpu else native_conv)(x, kernel, stride)
+
+
+def native_conv(x: Maps, kernel: Kernel, stride: int) -> Maps:
+    return lax.conv_general_dilated(x, kernel, (stride, stride), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+
+def patch_conv(x: Maps, kernel: Kernel, stride: int) -> Maps:
+    blocks = einops.rearrange(x, "b (y py) (x px) c -> b y py x (px c)", py=stride, px=stride)
+    side = blocks.shape[1] - 1
+    patches = [blocks[:, y : y + side, py, x : x + side] for y in (0, 1) for py in range(stride) for x in (0, 1)]
+    rows = jnp.concatenate(patches, -1).reshape(len(x) * side * side, -1)
+    return (rows @ kernel.reshape(-1, kernel.shape[-1])).reshape(len(x), side, side, -1)

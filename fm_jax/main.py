@@ -1,0 +1,37 @@
+"""Trains FrankenMask. Run the same command again to resume.
+
+python -m fm_jax.main --config=configs/fm.py[:PRESET] [--workdir=DIR] [--config.FIELD=VALUE]
+"""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from face_core import masks
+from face_core.training import command
+
+
+def main(config: ConfigDict, workdir: str | None) -> None:
+    # These start threads, which must come after the command has set up the allocator.
+    from face_core.training.config import default_workdir
+    from face_core.training.logs import preview_path
+    from fm_jax import task
+
+    folder = Path(workdir or default_workdir(config))
+    state, data = task.run(config, folder)
+
+    examples = [folder / "examples" / name for name in ("target.png", "donor.png")]
+    rows = np.resize(np.concatenate([data.test_rows, data.train_rows]), 2)
+    for mask, path in zip(data.dataset.read(rows.tolist(), task.FIELDS)["mask"], examples, strict=True):
+        masks.save_mask(mask, data.dataset.classes, path)
+    part = task.previewed_parts(data.dataset.classes)[0]
+    swap = ["faces", "swap", str(examples[0]), f"{part}={examples[1]}", "-m", str(folder), "-o", "swapped.png"]
+    if (preview := preview_path(folder, int(state.step))).exists():
+        print(f"Swap picture: {preview}")
+    print(f"Try next:\n  {shlex.join(swap)}")
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,0 +1,28 @@
+"""Outputs of the authors' own PyTorch classes on seeded weights and drawn masks, computed in float64.
+
+`NAME.json` lists a state dict as key -> [shape, mean, deviation]; `NAME.npz` holds inputs and results.
+"""
+
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+_FOLDER = Path(__file__).parent
+
+
+def state_dict(name):
+    def draw(key, shape, mean, deviation):
+        noise = np.random.RandomState(zlib.crc32(f"0/{key}".encode())).standard_normal(shape)
+        return np.asarray(mean + deviation * noise, np.float32)
+
+    return {key: draw(key, *entry) for key, entry in json.loads((_FOLDER / f"{name}.json").read_text()).items()}
+
+
+def vectors(name):
+    return dict(np.load(_FOLDER / f"{name}.npz"))
+
+
+def relative_error(found, expected):
+    return float(np.linalg.norm(np.asarray(found, np.float64) - expected) / np.linalg.norm(expected))

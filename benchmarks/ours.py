@@ -9,7 +9,7 @@ import numpy as np
 import fm_jax
 from benchmarks.contender import Workload
 from configs import fm
-from face_core import InputNotice, bundle, sharding
+from face_core import InputNotice, allocator, bundle, sharding
 from face_core.parts import FACE
 from face_core.training.steps import Steps
 from fm_jax import from_torch, task
@@ -22,6 +22,7 @@ def _device_peak() -> int | None:
 
 
 def training(platform: str) -> Workload:
+    allocator.reuse_jax_buffers()
     config = fm.get_config("paper")
     config.model.positions = "learned"  # As in the baseline.
     mesh = sharding.make_mesh(platform)
@@ -41,6 +42,7 @@ def training(platform: str) -> Workload:
 
 
 def editing(platform: str, seen: np.ndarray) -> Workload:
+    allocator.reuse_jax_buffers()
     sharding.make_mesh(platform)
     warnings.simplefilter("ignore", InputNotice)
     arch, params = from_torch.convert(parity.state_dict("fm_paper"))

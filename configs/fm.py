@@ -23,6 +23,7 @@ def paper() -> ConfigDict:
         "stages": 7,
         "width": 32,
         "max_width": 2048,
+        "min_decoder_width": 1,
         "code_size": 512,
         "transformer_layers": 6,  # Ablation: 0.
         "heads": 8,
@@ -47,10 +48,11 @@ def paper() -> ConfigDict:
 
 def demo() -> ConfigDict:
     config = paper()
-    config.update(name="fm_demo", batch_size=16, num_train_steps=600, dice_weight=0.5)
+    config.update(name="fm_demo", batch_size=16, num_train_steps=400, dice_weight=0.5)
     config.data.procedural_faces = 2000
-    config.model.update(resolution=128, stages=5, width=8, code_size=64, positions="learned")
-    config.model.update(transformer_layers=2, heads=4, feed_forward=128, dropout=0.0)
+    config.model.update(resolution=128, stages=4, width=8, max_width=32, min_decoder_width=16, code_size=64)
+    config.model.update(transformer_layers=2, heads=4, feed_forward=128, dropout=0.0, positions="learned")
+    config.augment.jitter = 0.03
     config.optimizer.update(learning_rate=2e-3, schedule="linear", warmup_steps=50, beta2=0.99)
     return config
 
@@ -59,7 +61,7 @@ def tiny() -> ConfigDict:
     config = demo()
     config.update(name="fm_tiny", batch_size=4, num_train_steps=4, log_every_steps=1, checkpoint_every_steps=2)
     config.data.procedural_faces = 64
-    config.model.update(resolution=32, stages=3, width=4, code_size=16)
+    config.model.update(resolution=32, stages=3, width=4, min_decoder_width=1, code_size=16)
     config.model.update(transformer_layers=1, heads=2, feed_forward=32, dropout=0.1)
     config.optimizer.update(schedule="constant", warmup_steps=0)
     return config

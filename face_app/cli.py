@@ -84,7 +84,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(argv)
-    allocator.keep_freed_memory()
+    allocator.reuse_jax_buffers()
     from face_app import commands
 
     show_other = warnings.showwarning

@@ -1,16 +1,24 @@
-"""Tunes the C allocator for a process that frees and claims the same large buffers over and over."""
+"""Tunes the C allocator for a process that frees and claims the same large buffers over and over.
+
+These settings hold for the whole process, so commands make them and the library does not.
+"""
 
 import ctypes
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def keep_freed_memory() -> None:
-    """Stops glibc from handing XLA's buffers back after each step and faulting them in again.
-
-    This holds for the whole process, so commands call it and the library does not. Call it before threads start.
-    """
+    """Stops glibc from handing large blocks back, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
-        for option, value in (_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1):
-            ctypes.CDLL(None).mallopt(option, value)
+        ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def reuse_jax_buffers() -> None:
+    """Also has JAX allocate on the main thread, as only its heap keeps large blocks. Call it before using a device."""
+    import jax
+
+    keep_freed_memory()
+    jax.config.update("jax_cpu_enable_async_dispatch", False)

@@ -71,7 +71,6 @@ def load(path: PathLike, kind: str) -> Bundle:
         description["step"] = step
     elif (path / _CONFIG).is_file():
         description = files.read_versioned(path / _CONFIG, "export", FORMAT_VERSION)
-        del description["format_version"]
         try:
             networks = traverse_util.unflatten_dict(safetensors.numpy.load_file(path / _WEIGHTS), sep="/")
         except (OSError, safetensors.SafetensorError) as error:

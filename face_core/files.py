@@ -42,7 +42,7 @@ def read_versioned(path: Path, what: str, newest: int) -> dict[str, Any]:
     """Reads the JSON description of something stored, unless a later release wrote it."""
     try:
         content = json.loads(path.read_text(encoding="utf-8"))
-        version = int(content["format_version"])
+        version = int(content.pop("format_version"))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} does not describe a frankenface {what}: {error!r}") from error
     if version > newest:

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 from fm_jax import cells, layers
 
 Labels = UInt8[Array, "batch side side"]
+Rows = Float[Array, "rows channels"]
 
 # Below this side nearly every cell sees an outline, and whole maps are cheaper than a table.
 _SMALLEST_TABLE_SIDE = 8
@@ -28,31 +29,52 @@ def plain_stages(x: layers.Maps, kernels: Sequence[layers.Kernel]) -> Float[Arra
 
 def _table_stages(plan: cells.Plan, kernels: Sequence[layers.Kernel], dtype: DTypeLike) -> layers.Maps:
     """The same stages on the tables of `cells`. Returns the last stage's whole maps."""
+    # Naming the algorithm keeps the gradients' products in bfloat16 too, although the rows are float32.
+    algorithm = lax.DotAlgorithmPreset.BF16_BF16_F32 if dtype == jnp.bfloat16 else None
     table = None
     for stage, kernel in zip(plan.stages, kernels, strict=True):
-        patches = stage.windows.astype(dtype) if table is None else _take(table, stage.windows, dtype)
-        matrix = kernel.reshape(-1, kernel.shape[-1]).astype(dtype)
-        rows = jnp.matmul(patches.reshape(len(patches), -1), matrix, preferred_element_type=jnp.float32)
-        rows = layers.leaky_relu(_table_norm(rows, stage, len(plan.grid)))
-        # Not `jnp.pad`: XLA would fuse the norm into the next gather and repeat it for every tap.
-        table = (
-            jnp.zeros((1 + len(rows), rows.shape[1])).at[jnp.arange(1, 1 + len(rows))].set(rows, unique_indices=True)
-        )
+        patches = stage.windows if table is None else _take(table, stage.windows)
+        patches, matrix = (array.reshape(len(array), -1).astype(dtype) for array in (patches, kernel))
+        rows = jnp.matmul(patches, matrix.T, precision=algorithm, preferred_element_type=jnp.float32)
+        rows = layers.leaky_relu(_table_norm(rows, stage.slot, stage.share[:, None], len(plan.grid)))
+        # Tables stay float32, because a shared row's gradient is a sum of thousands of terms.
+        # This is not `jnp.pad`, through which XLA would fuse the norm into the next gather and repeat it for each tap.
+        table = jnp.zeros((1 + len(rows), len(kernel))).at[jnp.arange(1, 1 + len(rows))].set(rows, unique_indices=True)
     assert table is not None
-    return _take(table, plan.grid, dtype)
+    return _take(table, plan.grid).astype(dtype)
 
 
-def _take(table: Float[Array, "rows channels"], rows: Int[Array, "..."], dtype: DTypeLike) -> Array:
-    # Tables stay float32, because a shared row's gradient is a sum of thousands of terms.
-    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False).astype(dtype)
+def _take(table: Rows, rows: Int[Array, "..."]) -> Array:
+    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def _table_norm(rows: Float[Array, "rows channels"], stage: cells.Stage, slots: int) -> Float[Array, "rows channels"]:
-    def mean(values: Array) -> Array:
-        return jax.ops.segment_sum(values * stage.share[:, None], stage.slot, slots, mode="promise_in_bounds")
+def _part_sums(rows: Rows, slot: Int[Array, " rows"], slots: int) -> Float[Array, "slots channels"]:
+    return jax.ops.segment_sum(rows, slot, slots, mode="promise_in_bounds")
 
-    centred = rows - _take(mean(rows), stage.slot, rows.dtype)
-    return centred * _take(lax.rsqrt(mean(jnp.square(centred)) + layers.EPSILON), stage.slot, rows.dtype)
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
+def _table_norm(rows: Rows, slot: Int[Array, " rows"], share: Float[Array, "rows 1"], slots: int) -> Rows:
+    """Instance norm, where a row stands for a share of its part's cells.
+
+    JAX's own gradient of this becomes a subtracting scatter, which on a GPU takes twice as long as the whole step.
+    """
+    return _table_norm_forward(rows, slot, share, slots)[0]
+
+
+def _table_norm_forward(rows: Rows, slot: Array, share: Array, slots: int) -> tuple[Rows, tuple]:
+    centred = rows - _take(_part_sums(share * rows, slot, slots), slot)
+    scale = lax.rsqrt(_part_sums(share * jnp.square(centred), slot, slots) + layers.EPSILON)
+    normed = centred * _take(scale, slot)
+    return normed, (normed, scale, slot, share)
+
+
+def _table_norm_backward(slots: int, saved: tuple, cotangent: Rows) -> tuple[Rows, None, None]:
+    normed, scale, slot, share = saved
+    total, along = (_take(_part_sums(rows, slot, slots), slot) for rows in (cotangent, cotangent * normed))
+    return _take(scale, slot) * (cotangent - share * (total + normed * along)), None, None
+
+
+_table_norm.defvjp(_table_norm_forward, _table_norm_backward)
 
 
 def _add_leftovers(

@@ -19,7 +19,7 @@ _NORM = {"1": "attention_norm", "2": "output_norm"}
 
 # Key pattern -> (our name, the rearrangement of its axes). PyTorch flattens its 2x2 maps channel first.
 _RULES: dict[str, Callable[[re.Match[str]], tuple[str, str]]] = {
-    r"encs\.(\d+)\.weight": lambda m: (f"encoder/conv_{int(m[1]) // 3}", "o i y x -> y x i o"),
+    r"encs\.(\d+)\.weight": lambda m: (f"encoder/conv_{int(m[1]) // 3}", "o i y x -> o y x i"),
     r"vaes\.weight": lambda m: ("encoder/code/kernel", "o (c cell) -> (cell c) o"),
     r"vaes\.bias": lambda m: ("encoder/code/bias", "o -> o"),
     r"pos_enc": lambda m: ("transformer/positions", "part 1 o -> part o"),
@@ -31,8 +31,8 @@ _RULES: dict[str, Callable[[re.Match[str]], tuple[str, str]]] = {
         f"transformer/layer_{m[1]}/{_DENSE[m[2]]}/{_LEAF[m[3]]}",
         "o ... -> ... o",
     ),
-    r"d1\.(weight|bias)": lambda m: (f"decoder/seed/{_LEAF[m[1]]}", "(c cell) ... -> ... (cell c)"),
-    r"d([2-8])\.weight": lambda m: (f"decoder/conv_{int(m[1]) - 2}", "o i y x -> y x i o"),
+    r"d1\.(weight|bias)": lambda m: (f"decoder/seed_{_LEAF[m[1]]}", "(c cell) ... -> (cell c) ..."),
+    r"d([2-8])\.weight": lambda m: (f"decoder/conv_{int(m[1]) - 2}", "o i y x -> o y x i"),
     r"d8\.bias": lambda m: ("decoder/bias", "o -> o"),
 }
 # An unused copy of a transformer layer, and the biases that instance norms cancel.
@@ -56,8 +56,8 @@ def convert(state: Mapping[str, np.ndarray]) -> tuple[Architecture, dict[str, An
         parts, code_size = flat["transformer/positions"].shape
         architecture = Architecture(
             classes=parts + 1,
-            width=flat["encoder/conv_0"].shape[-1],
-            max_width=flat["encoder/conv_6"].shape[-1],
+            width=flat["encoder/conv_0"].shape[0],
+            max_width=flat["encoder/conv_6"].shape[0],
             code_size=code_size,
             transformer_layers=sum(name.endswith("qkv/kernel") for name in flat),
             feed_forward=flat["transformer/layer_0/expand/kernel"].shape[-1],

@@ -32,7 +32,14 @@ def _decode(network: Network, params: Any, codes: jax.Array) -> tuple[jax.Array,
 class Runner:
     def __init__(self, arch: Architecture, params: Any, dtype: str) -> None:
         self.arch, self.network = arch, arch.build(sharding.compute_dtype(dtype))
-        self.params = jax.device_put(jax.tree.map(lambda value: np.asarray(value, np.float32), params))
+        dtype_of_matrices = self.network.dtype
+
+        def convert(path: Any, value: np.ndarray) -> np.ndarray:
+            is_multiplied = value.ndim > 1 and path[-1].key != "positions"
+            return np.asarray(value, dtype_of_matrices if is_multiplied else np.float32)
+
+        self._working = jax.device_put(jax.tree.map_with_path(convert, params))
+        self.params = self._working if dtype_of_matrices == np.float32 else params  # Saving must not round them.
         self._batch = 8 if jax.default_backend() == "cpu" else 32
         self._seen: collections.OrderedDict[bytes, np.ndarray] = collections.OrderedDict()
         self._lock = threading.Lock()
@@ -53,7 +60,7 @@ class Runner:
             known = {key: self._seen.pop(key) for key in dict.fromkeys(keys) if key in self._seen}
             new = [key for key in dict.fromkeys(keys) if key not in known]
             planes = [np.frombuffer(key, np.uint8).reshape(side, side) for key in new]
-            results = [(_encode(self.network, self.params, batch), count) for batch, count in self._batches(planes)]
+            results = [(_encode(self.network, self._working, batch), count) for batch, count in self._batches(planes)]
             known.update(zip(new, (row for codes, count in results for row in np.asarray(codes)[:count]), strict=True))
             self._seen.update(known)
             while len(self._seen) * (side**2 + known[keys[0]].nbytes) > _CACHE_BYTES:
@@ -64,7 +71,7 @@ class Runner:
         """Decodes each row of codes to a mask of its own (height, width)."""
         masks: list[np.ndarray] = []
         for batch, count in self._batches(list(codes)):
-            logits, labels = _decode(self.network, self.params, batch)
+            logits, labels = _decode(self.network, self._working, batch)
             for row, mask in enumerate(np.asarray(labels)[:count]):
                 if (shape := shapes[len(masks)]) != mask.shape:
                     mask = enlarge.labels_at(np.asarray(logits)[row], mask, *shape)
@@ -73,5 +80,5 @@ class Runner:
 
     def logits(self, codes: np.ndarray) -> np.ndarray:
         batches = self._batches(list(codes))
-        rows = [np.asarray(_decode(self.network, self.params, batch)[0])[:count] for batch, count in batches]
+        rows = [np.asarray(_decode(self.network, self._working, batch)[0])[:count] for batch, count in batches]
         return np.concatenate(rows, dtype=np.float32)

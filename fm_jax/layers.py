@@ -1,6 +1,5 @@
 """FrankenMask's layers. Each convolution gives the plain formula's result, in a faster form."""
 
-import functools
 import math
 from collections.abc import Callable
 
@@ -14,7 +13,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 Maps = Float[Array, "batch height width channels"]
-Kernel = Float[Array, "taps taps inputs outputs"]
+# Outputs come first: cuDNN reads that order as it is, and so does a CPU when few rows meet a large kernel.
+Kernel = Float[Array, "outputs taps taps inputs"]
 
 EPSILON = 1e-5
 _SMALL_SIDE = 8
@@ -36,7 +36,7 @@ def dense(inputs: int, outputs: int, dtype: DTypeLike, name: str) -> nn.Dense:
 
 def downsampling_kernels(module: nn.Module, channels: int, widths: tuple[int, ...]) -> list[Kernel]:
     return [
-        module.param(f"conv_{stage}", uniform_by_fan_in(16 * inputs), (4, 4, inputs, outputs))
+        module.param(f"conv_{stage}", uniform_by_fan_in(16 * inputs), (outputs, 4, 4, inputs))
         for stage, (inputs, outputs) in enumerate(zip((channels, *widths), widths, strict=False))
     ]
 
@@ -64,34 +64,33 @@ def upsampling_conv(x: Maps, kernel: Kernel) -> Maps:
 def _project_then_upsample(x: Maps, kernel: Kernel) -> Maps:
     """Applies the nine taps first, then shifts and sums: a quarter of the work, and the kernel is read as it is."""
     side = x.shape[1]
-    taps = einops.rearrange(kernel.astype(x.dtype), "dy dx i o -> (dy dx) i o")
-    pixels = jnp.broadcast_to(x.reshape(-1, x.shape[-1]), (9, math.prod(x.shape[:3]), x.shape[-1]))
-    projected = (pixels @ taps).reshape(3, 3, *x.shape[:3], -1)
+    projected = kernel.astype(x.dtype).reshape(-1, x.shape[-1]) @ x.reshape(-1, x.shape[-1]).T
     source = (np.arange(2 * side)[:, None] + np.arange(-1, 2)).clip(0, 2 * side - 1) // 2
     spread = jnp.asarray(np.eye(side)[source], x.dtype)
-    return jnp.einsum("Ydy,Xex,debyxo->bYXo", spread, spread, projected)
+    return jnp.einsum("Ydy,Xex,odebyx->bYXo", spread, spread, projected.reshape(-1, 3, 3, *x.shape[:3]))
 
 
 def _four_phase_conv(x: Maps, kernel: Kernel) -> Maps:
     """The four output pixels around each corner of the input grid read the same 2x2 inputs."""
 
-    def fold(taps: Array) -> Array:
-        return jnp.stack([jnp.stack([taps[0] + taps[1], taps[0]]), jnp.stack([taps[2], taps[1] + taps[2]])])
+    def fold(taps: Array, axis: int) -> list[Array]:
+        """For each of the two phases, what the three taps add up to on each of the two inputs."""
+        first, middle, last = jnp.split(taps, 3, axis)
+        return [jnp.concatenate(pair, axis) for pair in ((first + middle, last), (first, middle + last))]
 
-    folded = fold(einops.rearrange(fold(kernel), "dy py dx i o -> dx dy i py o"))
-    folded = einops.rearrange(folded, "dx px dy i py o -> dy dx i (py px o)").astype(x.dtype)
+    folded = jnp.concatenate([phase for rows in fold(kernel, 1) for phase in fold(rows, 2)]).astype(x.dtype)
     corners = conv(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), "edge"), folded, stride=1)
-    return einops.rearrange(corners, "b y x (py px o) -> b (y py) (x px) o", py=2, px=2)[:, 1:-1, 1:-1]
+    return einops.rearrange(corners, "b y x (p q o) -> b (y p) (x q) o", p=2, q=2)[:, 1:-1, 1:-1]
 
 
 def conv(x: Maps, kernel: Kernel, stride: int) -> Maps:
-    """An unpadded convolution. XLA's own is slow on a CPU for small maps, and so is its gradient."""
+    """An unpadded convolution whose kernel spans two strides. XLA's own is slow on a CPU, most of all its gradient."""
     on_cpu = jax.default_backend() == "cpu"
     return (patch_conv if on_cpu else native_conv)(x, kernel, stride)
 
 
 def native_conv(x: Maps, kernel: Kernel, stride: int) -> Maps:
-    return lax.conv_general_dilated(x, kernel, (stride, stride), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+    return lax.conv_general_dilated(x, kernel, (stride, stride), "VALID", dimension_numbers=("NHWC", "OHWI", "NHWC"))
 
 
 def patch_conv(x: Maps, kernel: Kernel, stride: int) -> Maps:
@@ -99,4 +98,13 @@ def patch_conv(x: Maps, kernel: Kernel, stride: int) -> Maps:
     side = blocks.shape[1] - 1
     patches = [blocks[:, y : y + side, py, x : x + side] for y in (0, 1) for py in range(stride) for x in (0, 1)]
     rows = jnp.concatenate(patches, -1).reshape(len(x) * side * side, -1)
-    return (rows @ kernel.reshape(-1, kernel.shape[-1])).reshape(len(x), side, side, -1)
+    return (rows @ kernel.reshape(len(kernel), -1).T).reshape(len(x), side, side, -1)
+
+
+def wide_matmul(
+    x: Float[Array, "batch inputs"], kernel: Float[Array, "outputs inputs"]
+) -> Float[Array, "batch outputs"]:
+    """`x @ kernel.T` for few rows and a kernel of many megabytes, in the forms that stream it fastest."""
+    if len(x) == 1:  # XLA keeps a matrix-vector product on one thread.
+        return (kernel.astype(jnp.float32) * x).sum(1)[None].astype(x.dtype)
+    return (kernel @ x.T).T

@@ -11,14 +11,12 @@ from ml_collections import ConfigDict
 
 from face_core import masks
 from face_core.training import command
+from face_core.training.config import default_workdir
+from face_core.training.logs import preview_path
+from fm_jax import task
 
 
 def main(config: ConfigDict, workdir: str | None) -> None:
-    # These start threads, which must come after the command has set up the allocator.
-    from face_core.training.config import default_workdir
-    from face_core.training.logs import preview_path
-    from fm_jax import task
-
     folder = Path(workdir or default_workdir(config))
     state, data = task.run(config, folder)
 

@@ -32,6 +32,7 @@ class Architecture:
     stages: int = 7
     width: int = 32
     max_width: int = 2048
+    min_decoder_width: int = 1
     code_size: int = 512
     transformer_layers: int = 6
     heads: int = 8
@@ -85,11 +86,11 @@ def with_background(parts: Float[Array, "*pixels parts"]) -> Float[Array, "*pixe
 
 
 def to_labels(logits: Logits) -> Labels:
-    """The argmax, as two plain reductions, which XLA vectorises on a CPU where it does not `argmax`."""
-    classes = logits.shape[-1]
-    return (
-        jnp.where(logits == logits.max(-1, keepdims=True), jnp.arange(classes), classes - 1).min(-1).astype(jnp.uint8)
-    )
+    """The argmax, unrolled: on a CPU that is several times faster over so short an axis."""
+    best, labels = logits[..., 0], jnp.zeros(logits.shape[:-1], jnp.uint8)
+    for label in range(1, logits.shape[-1]):
+        best, labels = jnp.maximum(best, logits[..., label]), jnp.where(logits[..., label] > best, label, labels)
+    return labels
 
 
 class Decoder(nn.Module):
@@ -98,14 +99,16 @@ class Decoder(nn.Module):
 
     @nn.compact
     def __call__(self, codes: Codes) -> Logits:
-        widths = (*reversed(self.arch.widths), self.arch.parts)
+        widths = (*(max(width, self.arch.min_decoder_width) for width in self.arch.widths[::-1]), self.arch.parts)
         side = self.arch.resolution >> self.arch.stages
         flat = codes.reshape(len(codes), -1)
-        x = nn.relu(layers.dense(flat.shape[-1], side * side * widths[0], self.dtype, "seed")(flat))
-        x = x.reshape(len(codes), side, side, -1)
+        init = layers.uniform_by_fan_in(flat.shape[-1])
+        kernel = self.param("seed_kernel", init, (side * side * widths[0], flat.shape[-1])).astype(self.dtype)
+        x = layers.wide_matmul(flat.astype(self.dtype), kernel) + self.param("seed_bias", init, kernel.shape[:1])
+        x = nn.relu(x).astype(self.dtype).reshape(len(codes), side, side, -1)
         for stage, outputs in enumerate(widths[1:]):
             init = layers.uniform_by_fan_in(9 * widths[stage])
-            x = layers.upsampling_conv(x, self.param(f"conv_{stage}", init, (3, 3, widths[stage], outputs)))
+            x = layers.upsampling_conv(x, self.param(f"conv_{stage}", init, (outputs, 3, 3, widths[stage])))
             if stage < self.arch.stages - 1:  # The norm would cancel a bias.
                 x = layers.leaky_relu(layers.instance_norm(x))
         return with_background(x + self.param("bias", init, (self.arch.parts,)))

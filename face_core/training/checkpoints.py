@@ -36,8 +36,7 @@ def write_description(workdir: Path, description: dict[str, Any]) -> None:
 
 
 def read_description(workdir: Path) -> dict[str, Any]:
-    description = files.read_versioned(workdir / DESCRIPTION, "checkpoint", FORMAT_VERSION)
-    return {key: value for key, value in description.items() if key != "format_version"}
+    return files.read_versioned(workdir / DESCRIPTION, "checkpoint", FORMAT_VERSION)
 
 
 def restore(checkpoints: ocp.CheckpointManager, target: Any, partial: bool = False) -> Any:

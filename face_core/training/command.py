@@ -42,7 +42,7 @@ def _parse(arguments: list[str]) -> list[str]:
 
 def run(main: Callable[[ConfigDict, str | None], None]) -> None:
     """Calls `main(config, workdir)`. What a user can put right ends in one line, not a traceback."""
-    allocator.keep_freed_memory()
+    allocator.reuse_jax_buffers()
     config = config_flags.DEFINE_config_file("config", None, "FILE[:PRESET]; add --config.FIELD=VALUE.")
     workdir = flags.DEFINE_string("workdir", None, "Where the run is kept (default: under runs/).")
     flags.mark_flag_as_required(config)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection
+from typing import Any
 
 
 class InputError(ValueError):
@@ -19,3 +20,8 @@ def notify(message: str) -> None:
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{what} is {value!r}, but must be one of: {', '.join(choices)}.")
+
+
+def listed(values: Any, most: int = 10) -> str:
+    more = f" and {len(values) - most} more" if len(values) > most else ""
+    return ", ".join(map(str, values[:most])) + more

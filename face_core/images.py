@@ -25,13 +25,19 @@ def check_size(width: int, height: int, name: str) -> None:
         raise InputError(f"{name} is {width} x {height} pixels, and the limit is 8192 x 8192 or the same area.")
 
 
+def _open_verified(source: PathLike | bytes, name: str) -> Image.Image:
+    """Pillow checks a PNG's checksums only when asked, and a damaged mask would otherwise decode to wrong labels."""
+    file = io.BytesIO(source) if isinstance(source, bytes) else source
+    with Image.open(file, formats=_FORMATS) as image:
+        check_size(*image.size, name)
+        image.verify()
+    return Image.open(file, formats=_FORMATS)
+
+
 def open_picture(source: PathLike | bytes | Image.Image, name: str, at_least: int | None = None) -> Image.Image:
     """Decodes a picture, upright. A JPEG may come out smaller, which is faster, but `at_least` pixels a side."""
     try:
-        if isinstance(source, Image.Image):
-            image = source
-        else:
-            image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS)
+        image = source if isinstance(source, Image.Image) else _open_verified(source, name)
         check_size(*image.size, name)
         if at_least:
             image.draft(None, (at_least, at_least))

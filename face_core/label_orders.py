@@ -38,7 +38,8 @@ _LARGER = _pairs(
     "skin > mouth l_lip l_ear r_ear glasses earring necklace",
     "hair hat neck glasses > l_eye r_eye l_brow r_brow u_lip",
 )
-_DECISIVE = 4
+_SKIN_NOSE_AND_FEATURES = [1, 2, 4, 5, 6, 7, 10, 11, 12]
+_DECISIVE = 8
 
 
 def _tallies(labels: np.ndarray) -> dict[str, tuple[int, int]]:
@@ -58,6 +59,9 @@ def _tallies(labels: np.ndarray) -> dict[str, tuple[int, int]]:
             applies = (area[first] > 0) & (area[second] > 0)
             held += int((applies & (measure[first] >= measure[second])).sum())
             broken += int((applies & (measure[first] < measure[second])).sum())
+        # FaRL's skin has the official nose's id, and no nose dwarfs both the skin and the other features.
+        skin, nose, *features = area[stored[_SKIN_NOSE_AND_FEATURES]]
+        broken += _DECISIVE * int(nose > max(skin, 5 * max(features)))
         tallies[order] = held, broken
     return tallies
 
@@ -65,8 +69,8 @@ def _tallies(labels: np.ndarray) -> dict[str, tuple[int, int]]:
 def likely_orders(labels: np.ndarray) -> list[str]:
     """The orders under which ids from 0 to 18 look most like a face. Empty if under none they do."""
     tallies = _tallies(labels)
-    faces = {order: broken for order, (held, broken) in tallies.items() if held >= max(12, 6 * broken)}
-    if not faces:
+    scores = {order: held - 2 * broken for order, (held, broken) in tallies.items()}
+    held, broken = tallies[best := max(scores, key=scores.__getitem__)]
+    if held < max(12, 3 * broken):
         return []
-    fewest = min(faces.values())
-    return [order for order, (_, broken) in tallies.items() if broken < fewest + _DECISIVE]
+    return [order for order, score in scores.items() if score > scores[best] - _DECISIVE]

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -94,7 +95,7 @@ def _add_leftovers(
         x = labels[chosen // parts] == (chosen % parts + 1)[:, None, None]
         return plain_stages(x[..., None].astype(dtype), kernels)
 
-    def each_chunk(wanted: Array, update, value):  # type: ignore[no-untyped-def]
+    def each_chunk(wanted: Array, update: Callable[[Any, Array], Any], value: Any) -> Any:
         (order,) = jnp.nonzero(wanted.ravel(), size=planes + -planes % chunk, fill_value=planes)
         chunks = order.reshape(-1, chunk)
         return lax.fori_loop(0, -(-wanted.sum() // chunk), lambda i, value: update(value, chunks[i]), value)
@@ -130,7 +131,7 @@ class PartEncoder(nn.Module):
     typical_outline: float
     dtype: DTypeLike
 
-    def _budget(self, batch: int, side: int) -> tuple[int, tuple[int, ...]]:
+    def budget(self, batch: int, side: int) -> tuple[int, tuple[int, ...]]:
         """Room for the mean and about two standard deviations, which are a tenth of a face's mean."""
         masks = batch + 0.2 * math.sqrt(batch)
         slots = min(batch * self.parts, max(1, int(masks * self.typical_parts)))
@@ -142,7 +143,7 @@ class PartEncoder(nn.Module):
     @nn.compact
     def __call__(self, labels: Labels) -> Float[Array, "batch parts code"]:
         kernels = layers.downsampling_kernels(self, 1, self.widths)
-        slots, capacities = self._budget(*labels.shape[:2])
+        slots, capacities = self.budget(*labels.shape[:2])
         plan = cells.plan(labels, self.parts, slots, capacities)
         maps = _table_stages(plan, kernels[: len(capacities)], self.dtype)
         packed = plain_stages(maps, kernels[len(capacities) :])

@@ -20,9 +20,8 @@ def evaluate(runner: Runner, description: dict[str, Any], path: PathLike | None,
     trained_on = description["data"] or {}
     data = _open(path, trained_on, runner.arch.resolution)
     if data.classes.names != tuple(description["classes"]):
-        raise InputError(
-            f"The model's classes ({', '.join(description['classes'])}) are not the data's ({', '.join(data.classes.names)})."
-        )
+        ours, theirs = ", ".join(description["classes"]), ", ".join(data.classes.names)
+        raise InputError(f"The model's classes ({ours}) are not the data's ({theirs}).")
     seed = trained_on.get("split_seed", 0)
     same_faces = data.digest == trained_on.get("digest") or (data.is_celeba and trained_on.get("is_celeba"))
     split = data.choose_split(split or (trained_on["split"] if same_faces else "auto"), "frankenmask")

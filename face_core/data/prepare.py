@@ -201,9 +201,7 @@ def _report(folder: Path, orders: collections.Counter[str], problems: list[str])
     lines += [f"  masks converted from {order} order: {n:,}" for order, n in orders.items() if order != "official"]
     for split in ("frankenmask", "s2fgan") if data.is_celeba else ("seeded",):
         test = data.is_test(split)
-        train_masks, test_masks = (has["mask"] & ~test).sum(), (has["mask"] & test).sum()
-        lines.append(
-            f"  split {split}: {(~test).sum():,} train ({train_masks:,} masks), {test.sum():,} test ({test_masks:,} masks)"
-        )
+        train, held_out = (f"{rows.sum():,} ({(has['mask'] & rows).sum():,} with a mask)" for rows in (~test, test))
+        lines.append(f"  split {split}: train {train}, test {held_out}")
     lines += [f"Files left out: {len(problems):,}", *(f"  {problem}" for problem in problems)]
     return "\n".join(lines).encode(errors="backslashreplace").decode() + "\n"

@@ -82,10 +82,9 @@ class RawData:
     """A data set as it was downloaded or put together. `unused` says why each picture left out was."""
 
     def __init__(self, path: Path) -> None:
+        if path.is_dir() and path.absolute().name.lower() in _ROLES and not _has_data_folder(path):
+            path = path.absolute().parent
         self.name = path.resolve().name.removesuffix(".zip")
-        if path.is_dir() and path.resolve().name.lower() in _ROLES and not _has_data_folder(path):
-            path = Path(os.path.abspath(path)).parent
-            self.name = path.name
         self.files = Files(path)
         self.unused: list[str] = []
         self._root, by_role = self._find_root()

@@ -33,43 +33,51 @@ def decode(content: bytes, name: str) -> str:
 
 
 def _number(cell: str) -> float | None:
-    if re.fullmatch(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", cell):
-        return float(cell.replace(",", ".").replace("−", "-"))
+    cell = cell.replace("\N{MINUS SIGN}", "-").replace(",", ".")
+    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", cell):
+        return float(cell)
     return _TRUTH.get(cell.lower())
 
 
-def _split(line: str) -> list[str]:
-    """A line's filled cells. Semicolons and tabs come first, since commas beside them are decimal marks."""
-    delimiter = next((mark for mark in "\t;," if mark in line), " ")
+def _delimiter(line: str) -> str:
+    """Tabs and semicolons come first, since commas beside them are decimal marks."""
+    return next((mark for mark in "\t;," if mark in line), " ")
+
+
+def _split(line: str, delimiter: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     return [cell.strip() for cell in cells if cell.strip()]
 
 
 def _read(content: bytes, name: str, to_id: Callable[[str], str]) -> Table:
-    """The header is the line above the first row of numbers. It need not name the first column."""
+    """The header is the last line of distinct names above the first row. It need not name the column of files."""
+    delimiter, key_column = " ", 0
     header: list[str] = []
     columns: list[str] = []
     rows: dict[str, np.ndarray] = {}
     for number, line in enumerate(decode(content, name).splitlines(), 1):
-        if not (cells := _split(line)):
+        delimiter = delimiter if rows else _delimiter(line)
+        cells = _split(line, delimiter)
+        if not cells or cells == header:
             continue
-        values = [_number(cell) for cell in cells[1:]]
         if not rows:
-            if not values or (None in values and face_id(cells[0]) == cells[0]):
-                header = cells
+            named_files = [index for index, cell in enumerate(cells) if images.is_picture(cell)]
+            if len(cells) < 2 or not (named_files or None not in map(_number, cells[1:])):
+                header = cells if len(set(cells)) == len(cells) else header
                 continue
-            if len(header) - len(values) not in (0, 1):
-                raise InputError(f"{name}, line {number}: {len(values)} values under a header of {len(header)} names.")
-            columns = header[-len(values) :]
-        if cells == header:
-            continue
-        if len(values) != len(columns):
+            if len(cells) - len(header) not in (0, 1):
+                raise InputError(f"{name}, line {number}: {len(cells)} filled cells under a header of {len(header)}.")
+            key_column = named_files[0] if named_files else 0
+            columns = header if len(header) < len(cells) else header[:key_column] + header[key_column + 1 :]
+        if len(cells) != len(columns) + 1:
             raise InputError(f"{name}, line {number}: expected a file name and {len(columns)} values: {line[:60]!r}")
+        key = cells.pop(key_column)
+        values = [_number(cell) for cell in cells]
         if None in values:
-            raise InputError(f"{name}, line {number}: {cells[1 + values.index(None)]!r} is not a number.")
+            raise InputError(f"{name}, line {number}: {cells[values.index(None)]!r} is not a number.")
         row = np.array(values, np.float32)
-        if not np.array_equal(rows.setdefault(to_id(cells[0]), row), row):
-            raise InputError(f"{name}, line {number}: {cells[0]} already has a different row.")
+        if not np.array_equal(rows.setdefault(to_id(key), row), row):
+            raise InputError(f"{name}, line {number}: {key} already has a different row.")
     if not rows:
         raise InputError(f"{name} has no rows of a file name and numbers.")
     return Table(tuple(re.sub(r"\s+", "_", column.lower()) for column in columns), rows)

@@ -12,12 +12,20 @@ import numpy as np
 _FOLDER = Path(__file__).parent
 
 
+def _manifest(name):
+    return json.loads((_FOLDER / f"{name}.json").read_text())
+
+
+def shapes(name):
+    return {key: shape for key, (shape, _, _) in _manifest(name).items()}
+
+
 def state_dict(name):
     def draw(key, shape, mean, deviation):
         noise = np.random.RandomState(zlib.crc32(f"0/{key}".encode())).standard_normal(shape)
         return np.asarray(mean + deviation * noise, np.float32)
 
-    return {key: draw(key, *entry) for key, entry in json.loads((_FOLDER / f"{name}.json").read_text()).items()}
+    return {key: draw(key, *entry) for key, entry in _manifest(name).items()}
 
 
 def vectors(name):

@@ -1,0 +1,34 @@
+import os
+
+import jax
+import pytest
+from hypothesis import settings
+
+import fm_jax
+from configs import fm
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_caches(tmp_path_factory):
+    """Keeps the user's cache clean, and lets tests and their subprocesses share compiled programs."""
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(shared / "compiled")
+    jax.config.update("jax_compilation_cache_dir", str(shared / "compiled"))
+
+
+@pytest.fixture(scope="session")
+def workdir(tmp_path_factory):
+    """A finished run of the tiny preset."""
+    folder = tmp_path_factory.mktemp("run")
+    fm_jax.train(fm.get_config("tiny"), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model(workdir):
+    return fm_jax.FrankenMask.load(workdir)

@@ -1,0 +1,58 @@
+"""What every trainable model must do on the shared loop. A new model adds one entry to MODELS."""
+
+import jax
+import numpy as np
+import pytest
+
+import fm_jax
+from configs import fm
+from face_core.training import checkpoints
+from tests import samples, toy
+
+MODELS = {"frankenmask": (lambda: fm.get_config("tiny"), fm_jax.train), "toy": (toy.config, toy.train)}
+
+
+def run(name, workdir, **changes):
+    make_config, train = MODELS[name]
+    config = make_config()
+    config.update(batch_size=8, **changes)
+    return jax.device_get(train(config, workdir))
+
+
+def losses(workdir):
+    return [(line["step"], line["loss"]) for line in samples.metrics(workdir)]
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def unbroken(request, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp(request.param)
+    return request.param, workdir, run(request.param, workdir)
+
+
+def test_a_restart_changes_nothing_and_every_weight_learns(unbroken, tmp_path):
+    name, workdir, state = unbroken
+    early = run(name, tmp_path, num_train_steps=1)
+    resumed = run(name, tmp_path)
+    jax.tree.map(np.testing.assert_array_equal, resumed, state)
+    assert losses(tmp_path) == losses(workdir)
+    assert [step for step, _ in losses(workdir)] == [1, 2, 3, 4]
+    moved = jax.tree.map(lambda before, after: bool((before != after).any()), early.params, state.params)
+    assert all(jax.tree.leaves(moved)), moved
+
+
+def test_four_devices_with_accumulation_agree_with_one(unbroken, tmp_path):
+    name, workdir, _ = unbroken
+    code = (
+        "import pathlib, sys; from tests.test_contract import run; "
+        "run(sys.argv[1], pathlib.Path(sys.argv[2]), accumulation_steps=2)"
+    )
+    result = samples.python("-c", code, name, tmp_path, JAX_NUM_CPU_DEVICES="4")
+    assert "on 4 x cpu" in result.stdout, result.stderr
+    assert result.returncode == 0, result.stderr
+    np.testing.assert_allclose(losses(tmp_path), losses(workdir), rtol=2e-4)
+    one, four = (samples.metrics(folder)[-1] for folder in (workdir, tmp_path))
+    for key in one.keys() - {"examples_per_sec"}:
+        assert four[key] == pytest.approx(one[key], rel=0.02), key
+    assert jax.tree.structure(checkpoints.read_weights(tmp_path)) == jax.tree.structure(
+        checkpoints.read_weights(workdir)
+    )

@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import resource
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -22,7 +22,7 @@ class Workload:
     `outputs` gives the codes, logits and labels of some masks, for the parity check.
     """
 
-    jobs: dict[str, Callable[[np.ndarray], object]]
+    jobs: Mapping[str, Callable[[np.ndarray], object]]
     device_peak: Callable[[], int | None]
     outputs: Callable[[np.ndarray], tuple[np.ndarray, ...]] | None = None
 

@@ -4,11 +4,9 @@ Every PyTorch variant has a trial. The fastest at each job then takes turns with
 """
 
 import argparse
-import itertools
 import json
 import statistics
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +28,6 @@ class Race:
         self.batch = arguments.batch or (64 if on_gpu else 8)
         self.repeats = {"train": 10 if on_gpu else 1, "reconstruct": 50 if on_gpu else 8, "swap": 50 if on_gpu else 8}
         self.variants = [name for name in arguments.variants if on_gpu or not VARIANTS[name].gpu_only]
-        # A GPU host has cores and memory to compile all at once. Timing is always one at a time.
-        self.at_once = len(self.variants) + 1 if on_gpu else 1
 
     def inputs(self, job: str, turn: int) -> np.ndarray:
         """Each turn has new masks, so that a reconstruction never finds its codes remembered."""
@@ -67,16 +63,14 @@ class Race:
         jobs, names = _JOBS[kind], [*self.variants, _OURS]
         running: dict[str, Contender] = {}
         trials: dict[str, dict[str, Any]] = {}
-        for start in range(0, len(names), self.at_once):
-            with ThreadPoolExecutor(self.at_once) as pool:
-                entered = list(pool.map(self.enter, names[start : start + self.at_once], itertools.repeat(kind)))
-            for contender, record in entered:
-                running[contender.name], trials[contender.name] = contender, record | self.trial(contender, kind)
-                figures = "  ".join(f"{key} {value:.4g}" for key, value in trials[contender.name].items())
-                print(f"  {kind} trial, {contender.name}: {figures}", flush=True)
+        for name in names:
+            running[name], record = self.enter(name, kind)
+            trials[name] = record | self.trial(running[name], kind)
+            figures = "  ".join(f"{key} {value:.4g}" for key, value in trials[name].items())
+            print(f"  {kind} trial, {name}: {figures}", flush=True)
             best = {job: min(trials.keys() - {_OURS}, key=lambda name: trials[name][job]) for job in jobs}
-            for name in running.keys() - {_OURS, *best.values()}:
-                running.pop(name).close()
+            for beaten in running.keys() - {_OURS, *best.values()}:
+                running.pop(beaten).close()
 
         results: dict[str, Any] = {"trials": trials}
         for job in jobs:

@@ -23,11 +23,7 @@ def _edit(
 ) -> None:
     planned = jobs.plan(inputs, arguments.output, suffixes)
     model = fm_jax.FrankenMask.load(arguments.model, arguments.dtype, arguments.label_order)
-    # What would fail for every file of a folder should fail once.
-    model.classes.select_distinct(parts)
-    for shared in inputs if len(planned) > 1 else ():
-        if shared.is_file():
-            model.read(shared)
+    model.classes.select_distinct(parts)  # Keyword arguments would hide a part that is named twice.
     jobs.run(
         planned,
         lambda *columns: edit(model, *columns),
@@ -39,7 +35,7 @@ def _edit(
 def swap(arguments: Namespace) -> None:
     """Also serves `compose`, which has no target, and `reconstruct`, which has no donors."""
     target, words = getattr(arguments, "target", None), getattr(arguments, "donors", [])
-    if arguments.command == "swap" and "=" in target and not Path(target).exists():
+    if arguments.command == "swap" and target and "=" in target and not Path(target).exists():
         target, words = None, [target, *words]
     if arguments.command == "swap" and not words:
         raise InputError("Name at least one part and its donor, as in hair=donor.png.")

@@ -70,14 +70,15 @@ def refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
 def run(jobs: list[Job], edit: Callable[..., Any], save: Callable[[Any, Path], None], at_once: int) -> None:
     """Calls `edit` with a list of paths for each input. A bad file is named, and does not stop the others."""
     failures = []
+    shared = set(jobs[0].inputs) & set(jobs[-1].inputs)
 
     def attempt(group: list[Job]) -> None:
         columns = zip(*(job.inputs for job in group), strict=True)
         try:
             results = edit(*(column[:1] if len(set(column)) == 1 else column for column in columns))
         except InputError as error:
-            if len(jobs) == 1:
-                raise
+            if not any(str(path) in str(error) for job in group for path in job.inputs if path not in shared):
+                raise  # It would be the same for every file.
             if len(group) == 1:
                 failures.append(group[0])
                 tqdm.write(f"error: {error}", sys.stderr)

@@ -66,7 +66,7 @@ class Classes:
 
     def select(self, name: str) -> tuple[int, ...]:
         """Returns the ids of a part or of a group of parts."""
-        choices = {part: (index,) for index, part in enumerate(self.names) if index}
+        choices: dict[str, tuple[int, ...]] = {part: (index,) for index, part in enumerate(self.names) if index}
         for group, members in _GROUPS.items():
             if set(members) <= set(self.names) and (self.is_face or group not in choices):
                 choices[group] = tuple(map(self.names.index, members))

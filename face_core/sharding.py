@@ -21,7 +21,7 @@ def make_mesh(wanted: str = "auto") -> Mesh:
     try:
         found = jax.default_backend()
     except (RuntimeError, AssertionError) as error:  # JAX_PLATFORMS names a back end that cannot start.
-        raise InputError(f"JAX cannot start {jax.config.jax_platforms}. {error}") from error
+        raise InputError(f"JAX cannot start the platform in JAX_PLATFORMS. {error}") from error
     if wanted == "cpu" and found != "cpu":
         raise InputError(f"platform is cpu, but JAX has started on the {found}. Set JAX_PLATFORMS=cpu.")
     if wanted not in ("auto", found):

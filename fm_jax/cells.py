@@ -12,6 +12,7 @@ for every row, the 16 rows of the stage before that it reads. Nothing is approxi
 Sets of parts are the bits of a word, so the work does not grow with the number of parts.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import einops
@@ -63,7 +64,7 @@ def _count(words: UInt32[Array, "batch height width"], parts: int) -> Int[Array,
     return _bit(flat, jnp.arange(parts)[:, None]).sum(-1, dtype=jnp.int32)
 
 
-def _pool(words: UInt32[Array, "batch side side"], merge: np.ufunc | jnp.ufunc) -> UInt32[Array, "batch half half"]:
+def _pool(words: UInt32[Array, "batch side side"], merge: Callable[..., Array]) -> UInt32[Array, "batch half half"]:
     """Merges the words under each 4x4 window of stride 2."""
     side = words.shape[1]
     padded = jnp.pad(words, ((0, 0), (1, 1), (1, 1)))

@@ -19,13 +19,13 @@ _FEWEST_TO_BATCH = 3
 @jax.jit(static_argnums=0)
 def _encode(network: Network, params: Any, labels: jax.Array) -> jax.Array:
     with sharding.matmul_precision(network.dtype):
-        return network.apply({"params": params}, labels, method="encode")
+        return network.using(params).encode(labels)
 
 
 @jax.jit(static_argnums=0)
 def _decode(network: Network, params: Any, codes: jax.Array) -> tuple[jax.Array, jax.Array]:
     with sharding.matmul_precision(network.dtype):
-        logits = network.apply({"params": params}, codes, method="decode")
+        logits = network.using(params).decode(codes)
     return logits, to_labels(logits)
 
 

@@ -127,6 +127,10 @@ class Network(nn.Module):
     def __call__(self, labels: Labels, dropout_keys: PRNGKeyArray | None = None) -> Logits:
         return self.decode(self.encode(labels), dropout_keys)
 
+    @nn.nowrap
+    def using(self, params: Any) -> "Network":
+        return self.bind({"params": params})
+
 
 class FrankenMaskNetwork(Network):
     def setup(self) -> None:

@@ -42,7 +42,7 @@ def make_task(config: ConfigDict, classes: Classes, steps: int) -> Task:
     def loss(params: Tree, examples: tuple[Array, PRNGKeyArray]) -> tuple[Array, Metrics]:
         masks, keys = examples
         labels = jax.vmap(vary)(masks, keys[:, 0])
-        logits = network.apply({"params": params}, labels, keys[:, 1])
+        logits = network.using(params)(labels, keys[:, 1])
         value = losses.cross_entropy(logits, labels)
         if config.dice_weight:
             value += config.dice_weight * losses.dice(logits, labels)
@@ -56,7 +56,7 @@ def make_task(config: ConfigDict, classes: Classes, steps: int) -> Task:
 
     def measure(state: TrainState, batch: DeviceBatch) -> Metrics:
         labels = augment.resize(batch["mask"], arch.resolution)
-        predicted = to_labels(network.apply({"params": state.weights(KIND)}, labels))
+        predicted = to_labels(network.using(state.weights(KIND))(labels))
         return {"confusion": segmentation.confusion(labels, predicted, len(classes))}
 
     def summarize(totals: dict[str, np.ndarray]) -> dict[str, float]:
@@ -64,12 +64,12 @@ def make_task(config: ConfigDict, classes: Classes, steps: int) -> Task:
         return {name: scores[name] for name in ("pixel_accuracy", "miou", "l1")}
 
     def preview(state: TrainState, batch: DeviceBatch) -> list[Array]:
-        apply = functools.partial(network.apply, {"params": state.weights(KIND)})
+        trained = network.using(state.weights(KIND))
         labels = augment.resize(batch["mask"], arch.resolution)
-        codes = apply(labels, method="encode")
+        codes = trained.encode(labels)
         weights = [editing.part_weights(classes, [part]) for part in previewed_parts(classes)]
         edits = jnp.concatenate([codes, *(editing.mix(codes, jnp.roll(codes, 1, 0), share) for share in weights)])
-        drawn = jnp.split(to_labels(apply(edits, method="decode")), 1 + len(weights))
+        drawn = jnp.split(to_labels(trained.decode(edits)), 1 + len(weights))
         return [
             jnp.asarray(classes.palette())[masks] for masks in (labels, drawn[0], jnp.roll(labels, 1, 0), *drawn[1:])
         ]

@@ -51,7 +51,7 @@ def write(folder: Path, faces: Iterable[dict[str, Any]], manifest: dict[str, Any
     """
     size, attributes = manifest["size"], len(manifest["attributes"])
     features = _features(size, attributes)
-    blank = {
+    blank: dict[str, Any] = {
         "mask": np.zeros((size, size), np.uint8),
         "image": encode_photo(Image.new("RGB", (size, size))),
         "attributes": np.zeros(attributes, np.int8),
@@ -65,7 +65,7 @@ def write(folder: Path, faces: Iterable[dict[str, Any]], manifest: dict[str, Any
         for _, face in group:
             ids.append(face["id"])
             has.append([field in face for field in FIELDS])
-            record = blank | face | {"has": has[-1], "id": face["id"].encode(errors="backslashreplace")}
+            record: dict[str, Any] = blank | face | {"has": has[-1], "id": face["id"].encode(errors="backslashreplace")}
             for field in "id", *FIELDS:
                 digest.update(bytes(record[field]))
             writer.write(features.serialize_example(record | {"image": io.BytesIO(record["image"])}))

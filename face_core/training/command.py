@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from absl import app, flags
+from absl import app, flags, logging
 from ml_collections import ConfigDict, config_flags
 
 from face_core import allocator
@@ -49,7 +49,7 @@ def run(main: Callable[[ConfigDict, str | None], None]) -> None:
 
     def start(_: list[str]) -> None:
         if not flags.FLAGS["verbosity"].present:  # absl's default shows hundreds of lines from Orbax.
-            flags.FLAGS.verbosity = -2
+            logging.set_verbosity(logging.WARNING)
         main(config.value, workdir.value)
 
     try:

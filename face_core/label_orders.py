@@ -1,5 +1,6 @@
 """Tells which parser's numbering a face mask uses, from the layout of a face."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -42,10 +43,8 @@ _SKIN_NOSE_AND_FEATURES = [1, 2, 4, 5, 6, 7, 10, 11, 12]
 _DECISIVE = 8
 
 
-def _tallies(labels: np.ndarray) -> dict[str, tuple[int, int]]:
+def _tallies(sample: np.ndarray) -> dict[str, tuple[int, int]]:
     """For each order, how many of the rules above hold and how many are broken."""
-    step = max(1, min(labels.shape) // 128)
-    sample = labels[::step, ::step]
     by_row = np.bincount((sample + 19 * np.arange(len(sample))[:, None]).ravel(), minlength=19 * len(sample))
     by_row = by_row.reshape(-1, 19)
     area = by_row.sum(0)
@@ -66,11 +65,18 @@ def _tallies(labels: np.ndarray) -> dict[str, tuple[int, int]]:
     return tallies
 
 
-def likely_orders(labels: np.ndarray) -> list[str]:
-    """The orders under which ids from 0 to 18 look most like a face. Empty if under none they do."""
-    tallies = _tallies(labels)
+def likely_orders(labels: np.ndarray) -> tuple[str, ...]:
+    """The orders under which uint8 ids from 0 to 18 look most like a face. Empty if under none they do."""
+    step = max(1, min(labels.shape) // 128)
+    sample = labels[::step, ::step]
+    return _likely_orders(sample.tobytes(), sample.shape[1])
+
+
+@functools.lru_cache(32)  # An editor passes the same faces again and again, and on a GPU this would show.
+def _likely_orders(pixels: bytes, width: int) -> tuple[str, ...]:
+    tallies = _tallies(np.frombuffer(pixels, np.uint8).reshape(-1, width))
     scores = {order: held - 2 * broken for order, (held, broken) in tallies.items()}
     held, broken = tallies[best := max(scores, key=scores.__getitem__)]
     if held < max(12, 3 * broken):
-        return []
-    return [order for order, score in scores.items() if score > scores[best] - _DECISIVE]
+        return ()
+    return tuple(order for order, score in scores.items() if score > scores[best] - _DECISIVE)

@@ -117,7 +117,7 @@ class _Converter:
         readable = faces = 0
         for name in sample:
             if (labels := self._stored_ids(name, Classes.numbered(MAX_CLASSES))) is not None:
-                likely = label_orders.likely_orders(labels) if labels.max() < len(FACE) else []
+                likely = label_orders.likely_orders(labels) if labels.max() < len(FACE) else ()
                 readable, faces = readable + 1, faces + bool(likely)
                 votes.update(likely)
             elif (labels := self._stored_ids(name, FACE)) is not None:

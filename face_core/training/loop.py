@@ -50,11 +50,12 @@ def train(task: Task, data: TrainingData, config: ConfigDict, folder: Path, last
         checkpoints.read_description(folder)
         saved = stack.enter_context(checkpoints.manager(folder, config.keep_checkpoints))
         stack.callback(saved.wait_until_finished)
-        resuming = saved.latest_step() is not None
+        saved_step = saved.latest_step()
+        resuming = saved_step is not None
         workdir.record(folder, description, config.to_dict(), resuming)
 
         steps = Steps(task, mesh, config.seed)
-        state = checkpoints.restore(saved, steps.init.eval_shape()) if resuming else steps.init()
+        state = steps.init() if saved_step is None else checkpoints.restore(folder, saved_step, steps.init.eval_shape())
         first_step = int(state.step)
         print(
             f"{parameter_overview.count_parameters(state.params):,} parameters, {dtype} on {mesh.size} x "

@@ -1,6 +1,6 @@
 """Tunes the C allocator for a process that frees and claims the same large buffers over and over.
 
-These settings hold for the whole process, so commands make them and the library does not.
+The settings hold for the whole process, so commands make them and the library does not.
 """
 
 import ctypes
@@ -22,3 +22,9 @@ def reuse_jax_buffers() -> None:
 
     keep_freed_memory()
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+def release_freed_memory() -> None:
+    """Hands back what one-off work, such as initialising or compiling, has left free."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

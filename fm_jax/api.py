@@ -124,7 +124,7 @@ class FrankenMask:
         if not 2 <= steps <= MAX_STEPS:
             raise InputError(f"steps must be from 2 to {MAX_STEPS}, not {steps}.")
         names = [name.strip() for name in parts.split(",")] if isinstance(parts, str) else list(parts or ())
-        weights = editing.part_weights(self.classes, names or self.classes.names[1:])
+        weights = editing.part_weights(self.classes, names) if names else np.ones(self.architecture.parts, np.float32)
         start, end = self._faces(a, "The first mask"), self._faces(b, "The second mask")
         count = _common_count([start, end])
         for part in names:

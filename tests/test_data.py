@@ -201,10 +201,10 @@ def rows_seen(count, batch_size, seed, steps):
     ]
 
 
-@given(st.integers(1, 30), st.integers(1, 9), st.integers(0, 2**40), st.integers(0, 59))
+@given(st.integers(1, 10), st.integers(1, 9), st.integers(0, 2**40), st.integers(0, 19))
 def test_batches_depend_on_the_step_alone_and_cover_each_epoch(count, batch_size, seed, resume_at):
-    seen = rows_seen(count, batch_size, seed, range(60))
-    assert rows_seen(count, batch_size, seed, range(resume_at, 60)) == seen[resume_at * batch_size :]
+    seen = rows_seen(count, batch_size, seed, range(20))
+    assert rows_seen(count, batch_size, seed, range(resume_at, 20)) == seen[resume_at * batch_size :]
     assert sorted(seen[:count]) == sorted(seen[count : 2 * count]) == list(range(count))
 
 

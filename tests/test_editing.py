@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import pytest
 from PIL import Image
@@ -120,9 +121,9 @@ def test_mistakes_are_named(model, call, message):
 def test_an_export_is_the_same_model(model, tmp_path):
     for half in True, False:
         model.save(tmp_path / "out", half)
-        np.testing.assert_allclose(
-            fm_jax.FrankenMask.load(tmp_path / "out").encode(A), model.encode(A), atol=half / 100
-        )
+        loaded = fm_jax.FrankenMask.load(tmp_path / "out")
+        np.testing.assert_allclose(loaded.encode(A), model.encode(A), atol=0.01)
+    jax.tree.map(np.testing.assert_array_equal, loaded.params, model.params)
     assert sorted(path.name for path in tmp_path.glob("out/*")) == ["config.json", "weights.safetensors"]
     config = json.loads((tmp_path / "out/config.json").read_text())
     assert config["classes"] == list(FACE.names) and "smiling" in config["attributes"] and config["step"] == 4

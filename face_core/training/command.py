@@ -32,7 +32,9 @@ def _parse(arguments: list[str]) -> list[str]:
             arguments[index] = _resolve(argument)
     sys.argv = arguments  # ml_collections looks for overrides there.
     try:
-        leftovers = app.parse_flags_with_usage(arguments)[1:]
+        leftovers = flags.FLAGS(arguments)[1:]
+    except flags.Error as error:  # ml_collections turns an error in the config into text, traceback and all.
+        raise InputError(str(error).rpartition(f"{InputError.__name__}: ")[2].strip()) from error
     except (AttributeError, KeyError) as error:  # An override of a field that the config lacks.
         raise InputError(str(error).strip("\"'")) from error
     if leftovers:

@@ -8,7 +8,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from PIL import Image
 
-from face_core import images, sharding
+from face_core import allocator, images, sharding
 from face_core.data.dataset import Batch
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState
 
@@ -33,12 +33,20 @@ class Steps:
         self.init = jax.jit(lambda: task.init(keys()[0]), out_shardings=whole)
         self.is_finite = jax.jit(is_finite)
         self._train = jax.jit(train, donate_argnums=0, out_shardings=whole)
+        self._compiled_train: jax.stages.Compiled | None = None
         self._measure = jax.jit(sharding.on_each_shard(task.measure, sharding.BY_ROWS))
         self._preview = jax.jit(task.preview)
 
     def train(self, state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
-        """Takes one step. `state` is donated, and cannot be used afterwards."""
-        return self._train(state, sharding.shard_rows(batch, self._mesh))
+        """Takes one step. `state` is donated, and cannot be used afterwards. All batches must have one shape."""
+        rows = sharding.shard_rows(batch, self._mesh)
+        if self._compiled_train is None:
+            # Initialising, compiling and stepping each need a gigabyte or so, which should not add up.
+            jax.block_until_ready(state)
+            allocator.release_freed_memory()
+            self._compiled_train = self._train.lower(state, rows).compile()
+            allocator.release_freed_memory()
+        return self._compiled_train(state, rows)
 
     def evaluate(self, state: TrainState, batches: Iterable[tuple[Batch, int]]) -> dict[str, float]:
         totals: dict[str, np.ndarray] = {}

@@ -1,0 +1,42 @@
+"""What earlier releases stored must keep opening. Never write these samples again: add new ones for a new format."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import fm_jax
+from configs import fm
+from face_core.data.sources import open_dataset
+from tests import samples
+
+STORED = samples.ROOT / "tests/stored/version1"
+EXPECTED = np.load(STORED / "expected.npz")
+
+
+def config():
+    result = fm.get_config("tiny")
+    result.data.dir = str(STORED / "data")
+    result.model.update(resolution=16, stages=2, width=2, code_size=4, feed_forward=4)
+    return result
+
+
+def test_prepared_data():
+    data = open_dataset(STORED / "data")
+    assert data.classes.is_face and data.attributes == ("smiling", "young")
+    for field, values in data.read(range(len(data.ids)), ["mask", "image", "attributes", "pose"]).items():
+        np.testing.assert_allclose(values, EXPECTED[field].astype(float), atol=2 * (field == "image"))
+
+
+@pytest.mark.parametrize("kind", ["workdir", "export"])
+def test_models(kind):
+    model = fm_jax.FrankenMask.load(STORED / kind)
+    np.testing.assert_allclose(model.logits(model.encode(EXPECTED["mask"][0])), EXPECTED["logits"], atol=1e-3)
+
+
+def test_a_workdir_resumes(tmp_path):
+    longer = config()
+    longer.num_train_steps = 5
+    fm_jax.train(longer, shutil.copytree(STORED / "workdir", tmp_path / "run"))
+    (line,) = samples.metrics(tmp_path / "run")
+    assert (line["step"], line["loss"]) == (5, pytest.approx(EXPECTED["next_loss"], rel=0.05))

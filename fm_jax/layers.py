@@ -98,7 +98,10 @@ def patch_conv(x: Maps, kernel: Kernel, stride: int) -> Maps:
     side = blocks.shape[1] - 1
     patches = [blocks[:, y : y + side, py, x : x + side] for y in (0, 1) for py in range(stride) for x in (0, 1)]
     rows = jnp.concatenate(patches, -1).reshape(len(x) * side * side, -1)
-    return (rows @ kernel.reshape(len(kernel), -1).T).reshape(len(x), side, side, -1)
+    matrix = kernel.reshape(len(kernel), -1)
+    if 8 * len(rows) < len(matrix):  # With few rows, the product is faster with the kernel on the left.
+        return jnp.moveaxis((matrix @ rows.T).reshape(-1, len(x), side, side), 0, -1)
+    return (rows @ matrix.T).reshape(len(x), side, side, -1)
 
 
 def wide_matmul(

@@ -15,7 +15,7 @@ from face_core.files import PathLike
 from face_core.metrics import segmentation
 from face_core.parts import Classes
 from face_core.training import gradients, loop
-from face_core.training.config import TrainingData, default_workdir, load_data
+from face_core.training.config import TrainingData, accumulation_steps, default_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from fm_jax import augment, editing, losses
 from fm_jax.model import KIND, Architecture, to_labels
@@ -50,7 +50,7 @@ def make_task(config: ConfigDict, classes: Classes, steps: int) -> Task:
 
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
         examples = batch["mask"], jax.random.split(key, (len(batch["mask"]), 2))
-        gradient, metrics = gradients.mean_gradient(loss, state.params[KIND], examples, config.accumulation_steps)
+        gradient, metrics = gradients.mean_gradient(loss, state.params[KIND], examples, accumulation_steps(config))
         state, norm = state.descend(KIND, optimizer, gradient)
         return state, metrics | {"gradient_norm": norm}
 

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from face_core import InputError
 from face_core.training import checkpoints, gradients
 from face_core.training import workdir as workdirs
-from face_core.training.config import load_data
+from face_core.training.config import accumulation_steps, load_data
 from face_core.training.logs import RunLog
 from tests import samples, toy
 
@@ -142,6 +142,14 @@ def test_wrong_settings_are_named(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         toy.train(settings(**changes), tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_cpu_takes_large_batches_in_pieces(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    assert [accumulation_steps(settings(batch_size=size)) for size in (8, 16, 24, 64)] == [1, 1, 2, 4]
+    assert accumulation_steps(settings(batch_size=64, accumulation_steps=1)) == 1
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert accumulation_steps(settings(batch_size=64)) == 1
 
 
 def test_the_schedule_warms_up_and_falls():

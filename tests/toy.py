@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import optax
 
 from face_core.training import gradients, loop
-from face_core.training.config import base_config, load_data
+from face_core.training.config import accumulation_steps, base_config, load_data
 from face_core.training.task import Task, TrainState
 
 FIELDS = ("pose", "attributes")
@@ -36,7 +36,9 @@ def make_task(settings):
                 value = jnp.square(made @ both["critic"]["kernel"] - rows["pose"][:, 0]).mean() / 100
                 return value, {"loss": value}
 
-            gradient, metrics = gradients.mean_gradient(loss, state.params[name], examples, settings.accumulation_steps)
+            gradient, metrics = gradients.mean_gradient(
+                loss, state.params[name], examples, accumulation_steps(settings)
+            )
             state, _ = state.descend(name, optimizer, gradient)
         seen = jnp.where(state.step + 1 == settings.nan_at, jnp.nan, state.extras["seen"] + len(batch["pose"]))
         return state.average(0.5).replace(extras={"seen": seen}), metrics

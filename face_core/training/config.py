@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict, config_dict
 
@@ -13,6 +14,7 @@ from face_core.data.dataset import Dataset
 from face_core.data.sources import open_dataset
 from face_core.errors import InputError
 
+_CPU_ROWS_AT_ONCE = 16
 _AT_LEAST = {
     **dict.fromkeys(["batch_size", "accumulation_steps", "keep_checkpoints"], 1),
     **dict.fromkeys(["log_every_steps", "eval_every_steps", "checkpoint_every_steps"], 1),
@@ -28,7 +30,7 @@ def base_config(name: str) -> ConfigDict:
             "data": {"dir": config_dict.placeholder(str), "split": "auto", "split_seed": 0, "procedural_faces": 0},
             "seed": 0,
             "batch_size": 64,
-            "accumulation_steps": 1,
+            "accumulation_steps": config_dict.placeholder(int),
             "num_train_steps": config_dict.placeholder(int),
             "num_epochs": 50,
             "log_every_steps": 50,
@@ -39,6 +41,15 @@ def base_config(name: str) -> ConfigDict:
             "dtype": "auto",
         }
     )
+
+
+def accumulation_steps(config: ConfigDict) -> int:
+    """Unless the config says, one pass on accelerators. On a CPU, larger passes only take more memory."""
+    if config.accumulation_steps is not None:
+        return int(config.accumulation_steps)
+    rows = max(1, config.batch_size // jax.device_count())
+    most = _CPU_ROWS_AT_ONCE if jax.default_backend() == "cpu" else rows
+    return next(steps for steps in range(1, rows + 1) if rows % steps == 0 and rows // steps <= most)
 
 
 def default_workdir(config: ConfigDict) -> Path:

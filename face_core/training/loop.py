@@ -15,11 +15,11 @@ from clu import parameter_overview
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from face_core import sharding
+from face_core import allocator, sharding
 from face_core.data import batches
 from face_core.errors import InputError
 from face_core.training import checkpoints, workdir
-from face_core.training.config import TrainingData
+from face_core.training.config import TrainingData, accumulation_steps
 from face_core.training.logs import RunLog
 from face_core.training.steps import Steps
 from face_core.training.task import Metrics, Task, TrainState
@@ -34,10 +34,10 @@ class DivergedError(InputError):
 def train(task: Task, data: TrainingData, config: ConfigDict, folder: Path, last_step: int) -> TrainState:
     """Trains up to `last_step`, from the newest checkpoint in `folder` if there is one."""
     mesh = sharding.make_mesh(config.platform)
-    if config.batch_size % (mesh.size * config.accumulation_steps):
+    if config.batch_size % (mesh.size * accumulation_steps(config)):
         raise InputError(
             f"batch_size ({config.batch_size}) must be a multiple of the number of devices ({mesh.size}) "
-            f"times accumulation_steps ({config.accumulation_steps})."
+            f"times accumulation_steps ({accumulation_steps(config)})."
         )
     dtype = sharding.compute_dtype(config.dtype)
     with contextlib.ExitStack() as stack:
@@ -132,8 +132,9 @@ class _Run:
     ) -> None:
         dataset, test_rows = self.data.dataset, self.data.test_rows
         if evaluate:
+            allocator.release_freed_memory()
             if len(test_rows):
-                size = self.config.batch_size // self.config.accumulation_steps
+                size = self.config.batch_size // accumulation_steps(self.config)
                 scores = self.steps.evaluate(state, batches.ordered_batches(dataset, test_rows, self.fields, size))
                 values = values | {f"eval/{name}": score for name, score in scores.items()}
             shown = np.resize(np.concatenate([test_rows, self.data.train_rows]), _PREVIEW_FACES)

@@ -3,7 +3,7 @@
 demo   python -m fm_jax.main --config=configs/fm.py
        A small model on procedural faces, or on `data.dir`. A few minutes on two cores.
 paper  python -m fm_jax.main --config=configs/fm.py:paper --config.data.dir=CelebAMask-HQ.zip
-       The paper's network and recipe: 168 M parameters, 50 epochs. The paper reports a mask L1 of 0.0034.
+       The paper's network and recipe: 169 M parameters, 50 epochs. The paper reports a mask L1 of 0.0034.
 tiny   For tests.
 
 docs/training.md has every field, and each preset's cost and measured result.

@@ -1,6 +1,7 @@
 """A trained model apart from its training state: `config.json` and `weights.safetensors`."""
 
 import dataclasses
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,7 @@ class Bundle:
             with files.staged(folder / _WEIGHTS) as partial:
                 safetensors.numpy.save_file(flat, partial)
             files.write_json(folder / _CONFIG, config)
+            shutil.copymode(folder / _CONFIG, folder / _WEIGHTS)  # safetensors lets only the owner read its files.
 
         if path.exists():
             write(path)

@@ -125,6 +125,7 @@ def test_an_export_is_the_same_model(model, tmp_path):
         np.testing.assert_allclose(loaded.encode(A), model.encode(A), atol=0.01)
     jax.tree.map(np.testing.assert_array_equal, loaded.params, model.params)
     assert sorted(path.name for path in tmp_path.glob("out/*")) == ["config.json", "weights.safetensors"]
+    assert len({path.stat().st_mode for path in tmp_path.glob("out/*")}) == 1
     config = json.loads((tmp_path / "out/config.json").read_text())
     assert config["classes"] == list(FACE.names) and "smiling" in config["attributes"] and config["step"] == 4
     assert (config["data"]["name"], config["data"]["split"]) == ("procedural", "seeded")

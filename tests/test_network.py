@@ -90,6 +90,22 @@ def test_the_encoder_on_faces_a_full_frame_and_noise_that_overflows_its_tables()
     check_encoder(noise)
 
 
+def test_leftover_parts_that_do_not_fill_their_last_chunk():
+    labels = jnp.array(np.random.default_rng(2).integers(0, 4, (2, 8, 8), np.uint8))
+    wanted = np.array([[True, False, True], [True, True, True]])
+    planes = jax.nn.one_hot(labels, 4, axis=1)[:, 1:].reshape(6, 8, 8, 1)
+    weighting = np.random.default_rng(3).normal(size=(6, 48)).astype("f")
+
+    def chunked(kernels):
+        return (encoder._add_leftovers(jnp.zeros((6, 48)), kernels, labels, jnp.array(wanted), 4) * weighting).sum()
+
+    def plain(kernels):
+        return (encoder.plain_stages(planes, kernels) * wanted.reshape(6, 1) * weighting).sum()
+
+    found, expected = (jax.jit(jax.value_and_grad(total))([PARAMS["conv_0"]]) for total in (chunked, plain))
+    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), found, expected)
+
+
 def test_an_absent_part_has_exactly_the_bias_as_its_code():
     (codes, _), _ = both_encoders(np.stack([samples.face(0, SIDE)] * 2))
     np.testing.assert_array_equal(codes[0, -1], PARAMS["code"]["bias"])

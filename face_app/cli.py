@@ -11,7 +11,9 @@ from face_core import InputError, InputNotice, allocator
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="faces", description="Edit face masks, and prepare data to train on.")
+    parser = argparse.ArgumentParser(
+        prog="faces", description="Edit face masks, turn sketches into faces, and prepare data to train on."
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -29,16 +31,17 @@ def _parser() -> argparse.ArgumentParser:
         editor = command(name, summary)
         editor.add_argument("-o", "--output", type=Path, required=True, help=f"{output}, or a folder for a folder")
         editor.add_argument("-m", "--model", type=Path, help="a workdir or an export")
-        add_label_order(editor)
+        if name != "sketch":
+            add_label_order(editor)
         add_dtype(editor)
         return editor
 
     donors = "a part or group (hair, nose, eyes, mouth, ...) and its donor: a mask, or a folder matched by name"
     swap = edit("swap", "Give a mask parts of other masks.")
     swap.add_argument("target", help="a mask, or a folder of masks")
-    swap.add_argument("donors", nargs="*", metavar="PART=DONOR", help=donors)
+    swap.add_argument("words", nargs="*", metavar="PART=DONOR", help=donors)
     edit("compose", "Build a mask from donors alone.").add_argument(
-        "donors", nargs="+", metavar="PART=DONOR", help=donors
+        "words", nargs="+", metavar="PART=DONOR", help=donors
     )
     edit("reconstruct", "Draw a mask again from its codes.").add_argument("target", help="a mask, or a folder of masks")
     interpolate = edit("interpolate", "Blend from one mask's parts to another's.", "a .gif, or a .png for a strip")
@@ -48,15 +51,34 @@ def _parser() -> argparse.ArgumentParser:
     interpolate.add_argument("--steps", type=int, default=8, help="frames, both ends included (default: 8)")
     interpolate.add_argument("--strip", action="store_true", help="for a folder, write strips and not GIFs")
 
+    sketch = edit("sketch", "Turn a sketch into a face, and shift its attributes.", "a picture or a .gif")
+    sketch.add_argument("sketch", type=Path, help="a drawing of a face, or a folder of them")
+    shifts = "smiling=2, young=-3, ...; a range such as smiling=-3:3 gives a strip or a GIF"
+    sketch.add_argument("words", nargs="*", metavar="ATTRIBUTE=STRENGTH", help=shifts)
+    sketch.add_argument("--refine", type=float, default=0.0, help="from 0, as drawn, to 1, a more usual face")
+    sketch.add_argument("--colours", "--colors", type=Path, metavar="PHOTO", help="take the colours of an aligned face")
+    sketch.add_argument("--steps", type=int, help="a slider's frames (default: 7 in a strip, 15 in a GIF)")
+    sketch.add_argument("--gif", action="store_true", help="for a folder, write GIFs")
+    source = sketch.add_mutually_exclusive_group()
+    source.add_argument("--photo", action="store_true", help="the input is an aligned photo to edit")
+    source.add_argument("--trace", action="store_true", help="the input is an aligned photo to make a sketch of first")
+
     prepare = command("prepare", "Turn CelebAMask-HQ, or your own images/ and labels/, into training data.")
     prepare.add_argument("raw", type=Path, help="a zip or a folder")
     prepare.add_argument("data", type=Path, help="the folder to create")
     prepare.add_argument("--size", type=int, default=256, help="the side to store pictures at (default: 256)")
     prepare.add_argument("--classes", help="your class names in id order, background first, with commas")
     add_label_order(prepare)
+    sketches = prepare.add_mutually_exclusive_group()
+    sketches.add_argument(
+        "--sketches", help="a folder or zip of sketches, trace or none (default: sketches/, else trace)"
+    )
+    sketches.add_argument("--hed", metavar="WEIGHTS", help="make sketches with HED, from pytorch-hed's weights file")
 
-    evaluate = command("evaluate", "Score a model's reconstructions of test masks.")
-    evaluate.add_argument("model", type=Path, help="a workdir or an export")
+    evaluate = command("evaluate", "Score FrankenMask's reconstructions, or S2FGAN's edits, on test faces.")
+    evaluate.add_argument("model", type=Path, help="a workdir, an export, or s2fgan for the shipped weights")
+    evaluate.add_argument("--classifier", type=Path, help="for S2FGAN: the attribute classifier that judges edits")
+    evaluate.add_argument("--shift", type=float, default=3.0, help="for S2FGAN: the strength of edits (default: 3)")
     evaluate.add_argument("--data", type=Path, help="prepared or raw data")
     evaluate.add_argument("--split", choices=("frankenmask", "s2fgan", "seeded"), help="default: the model's own")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
@@ -66,6 +88,8 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("model", type=Path, metavar="workdir")
     convert = command("import", "Convert a checkpoint of the authors' PyTorch code.")
     convert.add_argument("checkpoint", type=Path)
+    convert.add_argument("--attributes", help="for S2FGAN: its attributes in order, with commas (default: the paper's)")
+    convert.add_argument("--data", type=Path, help="for S2FGAN: sketches to fit the centres that --refine needs")
     for writer in export, convert:
         writer.add_argument("output", type=Path, help="the folder to create")
         writer.add_argument("--half", action="store_true", help="store float16 weights")
@@ -75,10 +99,10 @@ def _parser() -> argparse.ArgumentParser:
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     arguments, rest = parser.parse_known_args(argv)
-    if rest and (not hasattr(arguments, "donors") or any(word.startswith("-") for word in rest)):
+    if rest and (not hasattr(arguments, "words") or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    if rest:  # Donors that came after an option.
-        arguments.donors += rest
+    if rest:  # Donors or attributes that came after an option.
+        arguments.words += rest
     return arguments
 
 

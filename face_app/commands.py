@@ -1,100 +1,106 @@
-"""What each `faces` command does."""
+"""The commands that serve every kind of model, and the table of all commands."""
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import fm_jax
-from face_app import jobs
-from face_core import InputError, masks
+import s2f_jax
+from face_app import jobs, mask_commands, sketch_command
+from face_core import InputError, bundle, classifier, torch_files
+from face_core.errors import check_choice
 
-_MASKS_AT_ONCE = 32
-
-
-def _edit(
-    arguments: Namespace,
-    inputs: list[Path],
-    parts: Sequence[str],
-    edit: Callable[..., Any],
-    suffixes: Sequence[str] = (".png",),
-    at_once: int = _MASKS_AT_ONCE,
-) -> None:
-    planned = jobs.plan(inputs, arguments.output, suffixes)
-    model = fm_jax.FrankenMask.load(arguments.model, arguments.dtype, arguments.label_order)
-    model.classes.select_distinct(parts)  # Keyword arguments would hide a part that is named twice.
-    jobs.run(
-        planned,
-        lambda *columns: edit(model, *columns),
-        lambda result, path: masks.save_mask(result, model.classes, path),
-        at_once,
-    )
+_SHIPPED = "s2fgan"
 
 
-def swap(arguments: Namespace) -> None:
-    """Also serves `compose`, which has no target, and `reconstruct`, which has no donors."""
-    target, words = getattr(arguments, "target", None), getattr(arguments, "donors", [])
-    if arguments.command == "swap" and target and "=" in target and not Path(target).exists():
-        target, words = None, [target, *words]
-    if arguments.command == "swap" and not words:
-        raise InputError("Name at least one part and its donor, as in hair=donor.png.")
-    parts, donors = [], []
-    for word in words:
-        names, _, path = word.partition("=")
-        if not names or not path:
-            raise InputError(f"{word!r} should be PART=DONOR, as in hair=donor.png.")
-        parts += names.split(",")
-        donors += [Path(path).expanduser()] * len(names.split(","))
-    targets = [] if target is None else [Path(target)]
-
-    def edit(model: "fm_jax.FrankenMask", *columns: Sequence[Path]) -> Any:
-        return model.swap(*columns[: len(targets)], **dict(zip(parts, columns[len(targets) :], strict=True)))
-
-    _edit(arguments, targets + donors, parts, edit)
-
-
-def interpolate(arguments: Namespace) -> None:
-    parts = [name for names in arguments.parts for name in names.split(",") if name]
-
-    def edit(model: "fm_jax.FrankenMask", a: Sequence[Path], b: Sequence[Path]) -> Any:
-        return model.interpolate(a, b, parts, arguments.steps)
-
-    _edit(arguments, [arguments.a, arguments.b], parts, edit, (".png",) if arguments.strip else (".gif", ".png"), 1)
+def _load(path: Path, dtype: str = "auto") -> Any:
+    """A model's name stands for its shipped weights, unless there is such a folder."""
+    if str(path) == _SHIPPED and not path.exists():
+        return s2f_jax.S2FGAN.load(dtype=dtype)
+    classes = {
+        "frankenmask": (fm_jax, "FrankenMask"),
+        "s2fgan": (s2f_jax, "S2FGAN"),
+        "classifier": (classifier, "Classifier"),
+    }
+    stored = bundle.load(path)
+    check_choice(f"The kind of {path}", kind := stored.description.get("kind", ""), classes)
+    return getattr(*classes[kind])(stored, dtype)
 
 
 def prepare(arguments: Namespace) -> None:
     from face_core.data import prepare  # TFDS and Grain take a second to import.
 
-    options = prepare.Options(arguments.size, arguments.classes and arguments.classes.split(","), arguments.label_order)
+    classes = arguments.classes and arguments.classes.split(",")
+    options = prepare.Options(arguments.size, classes, arguments.label_order, arguments.sketches, arguments.hed)
     lines = prepare.prepare(arguments.raw, arguments.data, options).splitlines()
     print(*lines[:40], sep="\n")
     print(f"{'... The whole' if len(lines) > 40 else 'This'} report is in {arguments.data / prepare.REPORT}")
 
 
 def evaluate(arguments: Namespace) -> None:
-    result = fm_jax.FrankenMask.load(arguments.model, arguments.dtype).evaluate(arguments.data, arguments.split)
-    if arguments.json:
-        print(json.dumps(result, indent=1))
-        return
-    print("{data}, split {split}: {masks:,} test masks at {size} px".format(**result))
-    print("pixel accuracy  {pixel_accuracy:.2%}\nmIoU            {miou:.4f}\nL1              {l1:.5f}".format(**result))
-    print("IoU by class", *(f"  {name:<13} {iou:.4f}" for name, iou in result["iou"].items()), sep="\n")
+    model = _load(arguments.model, arguments.dtype)
+    if (kind := model.description["kind"]) == "frankenmask":
+        result, table = model.evaluate(arguments.data, arguments.split), _reconstruction_table
+    elif kind == "s2fgan" and arguments.classifier:
+        result, table = (
+            model.evaluate(arguments.data, arguments.classifier, arguments.split, arguments.shift),
+            _edit_table,
+        )
+    else:
+        raise InputError(
+            "A classifier judges S2FGAN's edits: faces evaluate MODEL --classifier WORKDIR. To train one: "
+            "python -m s2f_jax.main --config=configs/classifier.py:paper --config.data.dir=DATA"
+        )
+    print(json.dumps(result, indent=1) if arguments.json else "\n".join(table(result)))
+
+
+def _reconstruction_table(result: dict[str, Any]) -> list[str]:
+    return [
+        "{data}, split {split}: {masks:,} test masks at {size} px".format(**result),
+        "pixel accuracy  {pixel_accuracy:.2%}\nmIoU            {miou:.4f}\nL1              {l1:.5f}".format(**result),
+        "IoU by class",
+        *(f"  {name:<13} {iou:.4f}" for name, iou in result["iou"].items()),
+    ]
+
+
+def _edit_table(result: dict[str, Any]) -> list[str]:
+    row = "{name:<20} {edited:>9.1%} {unedited:>13.1%} {classifier_accuracy:>21.1%}"
+    return [
+        "{data}, split {split}: {faces:,} test sketches ({sketches}), shifted by {shift:g} at {size} px".format(
+            **result
+        ),
+        f"{'':<20} edit seen  with no edit  classifier on photos",
+        *(row.format(name=name, **shares) for name, shares in result["attributes"].items()),
+    ]
 
 
 def export(arguments: Namespace) -> None:
-    """Also serves `import`."""
-    source = arguments.model if arguments.command == "export" else arguments.checkpoint
-    jobs.refuse_overwriting([source], [arguments.output])
-    load = fm_jax.FrankenMask.load if arguments.command == "export" else fm_jax.FrankenMask.from_torch
-    load(source).save(arguments.output, arguments.half)
+    jobs.refuse_overwriting([arguments.model], [arguments.output])
+    _load(arguments.model).save(arguments.output, arguments.half)
+    print(f"Wrote {arguments.output}")
+
+
+def convert(arguments: Namespace) -> None:
+    jobs.refuse_overwriting([arguments.checkpoint], [arguments.output])
+    state = torch_files.read_state(arguments.checkpoint)
+    if any(key.startswith("encoder_sketch.") for key in state):
+        s2f = s2f_jax.S2FGAN.from_torch(state, attributes=arguments.attributes and arguments.attributes.split(","))
+        (s2f.with_centres(arguments.data) if arguments.data else s2f).save(arguments.output, arguments.half)
+    elif arguments.attributes or arguments.data:
+        raise InputError(f"--attributes and --data are for S2FGAN, and {arguments.checkpoint} holds another model.")
+    else:
+        fm_jax.FrankenMask.from_torch(state).save(arguments.output, arguments.half)
     print(f"Wrote {arguments.output}")
 
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {
-    **dict.fromkeys(("swap", "compose", "reconstruct"), swap),
-    **dict.fromkeys(("export", "import"), export),
-    "interpolate": interpolate,
+    **dict.fromkeys(("swap", "compose", "reconstruct"), mask_commands.swap),
+    "interpolate": mask_commands.interpolate,
+    "sketch": sketch_command.sketch,
     "prepare": prepare,
     "evaluate": evaluate,
+    "export": export,
+    "import": convert,
 }

@@ -25,7 +25,7 @@ def _pictures(folder: Path) -> dict[str, Path]:
     return found
 
 
-def plan(inputs: Sequence[Path], output: Path, suffixes: Sequence[str]) -> list[Job]:
+def plan(inputs: Sequence[Path], output: Path, suffixes: Sequence[str], reason: str = "") -> list[Job]:
     """One job, or one for each picture of the first folder among the inputs. Other folders are matched by name."""
     for path in inputs:
         if not path.exists():
@@ -35,7 +35,7 @@ def plan(inputs: Sequence[Path], output: Path, suffixes: Sequence[str]) -> list[
         if output.is_dir():
             output = output / (inputs[0].stem + suffixes[0])
         if output.suffix.lower() not in suffixes:
-            raise InputError(f"{output} must end in {' or '.join(suffixes)}, which keeps class ids exact.")
+            raise InputError(f"{output} must end in {' or '.join(suffixes)}{reason}.")
         jobs = [Job(tuple(inputs), output)]
     else:
         if output.is_file() or (not output.exists() and output.suffix.lower() in images.SUFFIXES):
@@ -43,7 +43,7 @@ def plan(inputs: Sequence[Path], output: Path, suffixes: Sequence[str]) -> list[
         names = next(iter(folders.values()))
         for folder, pictures in folders.items():
             if missing := sorted(names.keys() - pictures.keys()):
-                raise InputError(f"{folder} has no match for {len(missing)} masks, such as {names[missing[0]]}.")
+                raise InputError(f"{folder} has no match for {len(missing)} pictures, such as {names[missing[0]]}.")
         jobs = [
             Job(
                 tuple(folders[path][name] if path in folders else path for path in inputs),
@@ -89,7 +89,7 @@ def run(jobs: list[Job], edit: Callable[..., Any], save: Callable[[Any, Path], N
         for job, result in zip(group, results, strict=True):
             save(result, job.output)
 
-    with tqdm(total=len(jobs), unit=" masks", leave=False, disable=None if len(jobs) > 1 else True) as progress:
+    with tqdm(total=len(jobs), unit=" files", leave=False, disable=None if len(jobs) > 1 else True) as progress:
         for start in range(0, len(jobs), at_once):
             attempt(jobs[start : start + at_once])
             progress.update(min(at_once, len(jobs) - start))
@@ -98,4 +98,4 @@ def run(jobs: list[Job], edit: Callable[..., Any], save: Callable[[Any, Path], N
     else:
         print(f"Wrote {len(jobs) - len(failures):,} files to {jobs[0].output.parent}")
     if failures:
-        raise InputError(f"{len(failures):,} of {len(jobs):,} masks could not be edited.")
+        raise InputError(f"{len(failures):,} of {len(jobs):,} files could not be edited.")

@@ -62,8 +62,8 @@ def _is_export(path: Path) -> bool:
         return False
 
 
-def load(path: PathLike, kind: str) -> Bundle:
-    """Opens an export, or the newest checkpoint of a workdir."""
+def load(path: PathLike, kind: str | None = None) -> Bundle:
+    """Opens an export, or the newest checkpoint of a workdir. With a `kind`, other models are refused."""
     path = Path(path).expanduser()
     if (path / "model.json").is_file():
         from face_core.training import checkpoints  # Orbax takes a second to import, and exports do not need it.
@@ -84,7 +84,7 @@ def load(path: PathLike, kind: str) -> Bundle:
         raise InputError(f"{path} is a PyTorch file. Convert it first: faces import {path} OUT")
     else:
         raise InputError(f"{path} is not a model. Name a workdir, or a folder that holds {_CONFIG} and {_WEIGHTS}.")
-    if description.get("kind") != kind:
+    if kind and description.get("kind") != kind:
         raise InputError(f"{path} holds a model of the kind {description.get('kind')}, not {kind}.")
     return Bundle(description, networks)
 

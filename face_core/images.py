@@ -1,6 +1,7 @@
 """Opens, resizes and lays out pictures."""
 
 import io
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,10 +9,11 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from face_core.errors import InputError
-from face_core.files import PathLike
+from face_core.files import PathLike, staged
 
 MAX_PIXELS = 8192 * 8192
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+FRAME_MILLISECONDS = 120
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
 
 
@@ -54,6 +56,23 @@ def open_picture(source: PathLike | bytes | Image.Image, name: str, at_least: in
         raise InputError(f"{name} cannot be read as a picture: {error}") from error
 
 
+def open_any(source: PathLike | Image.Image | np.ndarray, name: str, at_least: int | None = None) -> Image.Image:
+    """As `open_picture`, and also takes the pixels themselves."""
+    if isinstance(source, str | os.PathLike | Image.Image):
+        return open_picture(source, name, None if isinstance(source, Image.Image) else at_least)
+    pixels = np.asarray(source)
+    if pixels.dtype not in (np.uint8, np.bool_) or pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise InputError(f"{name} is {pixels.dtype} of shape {pixels.shape}. A picture is uint8: grey, RGB or RGBA.")
+    check_size(pixels.shape[1], pixels.shape[0], name)
+    pixels = pixels * np.uint8(255) if pixels.dtype == np.bool_ else pixels
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def square(photo: Image.Image, side: int) -> np.ndarray:
+    """A photo's middle square, in RGB."""
+    return np.asarray(ImageOps.fit(to_rgb(photo), (side, side), Image.Resampling.LANCZOS))
+
+
 def to_rgb(photo: Image.Image) -> Image.Image:
     if photo.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it.
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
@@ -71,6 +90,17 @@ def resize_labels(labels: np.ndarray, height: int, width: int) -> np.ndarray:
         return labels
     rows = labels.take(nearest_sources(labels.shape[-2], height), -2)
     return rows.take(nearest_sources(labels.shape[-1], width), -1)
+
+
+def save(pixels: np.ndarray, path: PathLike) -> None:
+    """Saves a grey or RGB picture. A batch of RGB pictures becomes a strip, or as a GIF, an animation."""
+    frames = list(pixels) if pixels.ndim == 4 else [pixels]
+    with staged(Path(path)) as partial:
+        if partial.suffix.lower() == ".gif":
+            first, *rest = map(Image.fromarray, frames)
+            first.save(partial, append_images=rest, duration=FRAME_MILLISECONDS, loop=0)
+        else:
+            Image.fromarray(np.hstack(frames)).save(partial, quality=95)
 
 
 def contact_sheet(columns: Mapping[str, np.ndarray]) -> Image.Image:

@@ -14,8 +14,6 @@ from face_core.parts import Classes
 MaskLike = np.ndarray | Image.Image | PathLike
 LABEL_ORDERS = ("auto", *label_orders.ORDERS)
 
-_FRAME_MILLISECONDS = 120
-
 
 class Mask(NamedTuple):
     labels: np.ndarray
@@ -134,6 +132,6 @@ def save_mask(labels: np.ndarray, classes: Classes, path: PathLike) -> None:
     with staged(Path(path)) as partial:
         if Path(path).suffix.lower() == ".gif":
             first, *rest = (to_picture(frame, classes) for frame in frames)
-            first.save(partial, "GIF", append_images=rest, duration=_FRAME_MILLISECONDS, loop=0, optimize=False)
+            first.save(partial, "GIF", append_images=rest, duration=images.FRAME_MILLISECONDS, loop=0, optimize=False)
         else:
             to_picture(np.hstack(list(frames)), classes).save(partial, "PNG")

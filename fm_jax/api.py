@@ -2,14 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from PIL import Image
 
-from face_core import bundle, images, masks
+from face_core import batching, bundle, images, masks, torch_files
 from face_core.errors import InputError, check_choice, notify
 from face_core.files import PathLike
 from face_core.masks import MaskLike
@@ -59,9 +59,11 @@ class FrankenMask:
         return cls(bundle.load(path, KIND), dtype, label_order)
 
     @classmethod
-    def from_torch(cls, path: PathLike, dtype: str = "auto", label_order: str = "auto") -> "FrankenMask":
-        """Opens a checkpoint of the authors' code."""
-        arch, params = from_torch.convert(from_torch.read_checkpoint(path))
+    def from_torch(
+        cls, path: PathLike | Mapping[str, np.ndarray], dtype: str = "auto", label_order: str = "auto"
+    ) -> "FrankenMask":
+        """Opens a checkpoint of the authors' code, or its state dict."""
+        arch, params = from_torch.convert(path if isinstance(path, Mapping) else torch_files.read_state(path))
         classes = FACE if arch.classes == len(FACE) else Classes.numbered(arch.classes)
         model = {"kind": KIND, "model": dataclasses.asdict(arch)}
         description = model | {"classes": classes.names, "attributes": (), "data": None}
@@ -151,22 +153,12 @@ class FrankenMask:
         return labels
 
     def _faces(self, value: Any, name: str) -> _Faces:
-        if isinstance(value, str | os.PathLike | Image.Image):
-            batched = False
-        elif isinstance(value, list | tuple):
-            batched = True
-        else:
-            value = np.asarray(value)
-            if value.dtype.kind == "f":
-                return self._codes(value, name)
-            batched = value.ndim == 4 or (value.ndim == 3 and value.shape[-1] not in (3, 4))
-        items = [np.asarray(item) if isinstance(item, jax.Array) else item for item in (value if batched else [value])]
-        if not items:
-            raise InputError(f"{name} is an empty batch.")
-        names = [
-            os.fspath(item) if isinstance(item, str | os.PathLike) else f"{name} (row {row})" if batched else name
-            for row, item in enumerate(items)
-        ]
+        if (
+            not isinstance(value, str | os.PathLike | Image.Image | list | tuple)
+            and np.asarray(value).dtype.kind == "f"
+        ):
+            return self._codes(value, name)
+        items, names, batched = batching.pictures(value, name)
         labels = [self.read(item, item_name) for item, item_name in zip(items, names, strict=True)]
         return _Faces(names, labels, self._runner.encode(labels), batched)
 
@@ -199,10 +191,7 @@ class FrankenMask:
 
 
 def _common_count(arguments: list[_Faces]) -> int:
-    counts = sorted({len(faces.codes) for faces in arguments} - {1})
-    if len(counts) > 1:
-        raise InputError(f"Batches must be of one length, or of one mask, not of {counts[0]} and {counts[1]}.")
-    return counts[0] if counts else 1
+    return batching.common_count(*(len(faces.codes) for faces in arguments))
 
 
 def _collect(results: list[np.ndarray], batched: bool) -> Any:

@@ -1,6 +1,5 @@
 """Reads the authors' PyTorch checkpoint."""
 
-import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -66,17 +65,3 @@ def convert(state: Mapping[str, np.ndarray]) -> tuple[Architecture, dict[str, An
     except KeyError as error:
         raise InputError(f"The checkpoint lacks the weights for {error}.") from None
     return architecture, traverse_util.unflatten_dict(flat, sep="/")
-
-
-def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
-    """Returns the state dict in a `.pt` file, without running any code from it."""
-    try:
-        import torch
-    except ImportError:
-        raise InputError("Reading a PyTorch checkpoint needs PyTorch: pip install torch") from None
-    try:
-        saved = torch.load(path, map_location="cpu", weights_only=True)
-        return {key: value.detach().float().numpy() for key, value in saved.get("model_U_state_dict", saved).items()}
-    except Exception as error:  # torch.load has no error type of its own.
-        reason = str(error).partition("\n")[0][:200]
-        raise InputError(f"{path} is not a whole PyTorch checkpoint of weights alone ({reason}).") from error

@@ -2,18 +2,17 @@
 
 import collections
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from face_core import images, sharding
+from face_core import batching, images, sharding
 from fm_jax import enlarge
 from fm_jax.model import Architecture, Network, to_labels
 
 _CACHE_BYTES = 64 << 20
-_FEWEST_TO_BATCH = 3
 
 
 @jax.jit(static_argnums=0)
@@ -40,18 +39,8 @@ class Runner:
 
         self._working = jax.device_put(jax.tree.map_with_path(convert, params))
         self.params = self._working if dtype_of_matrices == np.float32 else params  # Saving must not round them.
-        self._batch = 8 if jax.default_backend() == "cpu" else 32
         self._seen: collections.OrderedDict[bytes, np.ndarray] = collections.OrderedDict()
         self._lock = threading.Lock()
-
-    def _batches(self, rows: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, int]]:
-        """Yields single rows or full batches, padded with zeros, so that only two shapes ever compile."""
-        for start in range(0, len(rows), self._batch):
-            group = list(rows[start : start + self._batch])
-            if len(group) < _FEWEST_TO_BATCH:
-                yield from ((row[None], 1) for row in group)
-            else:
-                yield np.stack(group + [np.zeros_like(group[0])] * (self._batch - len(group))), len(group)
 
     def encode(self, masks: Sequence[np.ndarray]) -> np.ndarray:
         side = self.arch.resolution
@@ -60,7 +49,7 @@ class Runner:
             known = {key: self._seen.pop(key) for key in dict.fromkeys(keys) if key in self._seen}
             new = [key for key in dict.fromkeys(keys) if key not in known]
             planes = [np.frombuffer(key, np.uint8).reshape(side, side) for key in new]
-            results = [(_encode(self.network, self._working, batch), count) for batch, count in self._batches(planes)]
+            results = [(_encode(self.network, self._working, batch), count) for batch, count in batching.groups(planes)]
             known.update(zip(new, (row for codes, count in results for row in np.asarray(codes)[:count]), strict=True))
             self._seen.update(known)
             while len(self._seen) * (side**2 + known[keys[0]].nbytes) > _CACHE_BYTES:
@@ -70,7 +59,7 @@ class Runner:
     def draw(self, codes: np.ndarray, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
         """Decodes each row of codes to a mask of its own (height, width)."""
         masks: list[np.ndarray] = []
-        for batch, count in self._batches(list(codes)):
+        for batch, count in batching.groups(list(codes)):
             logits, labels = _decode(self.network, self._working, batch)
             for row, mask in enumerate(np.asarray(labels)[:count]):
                 if (shape := shapes[len(masks)]) != mask.shape:
@@ -79,6 +68,6 @@ class Runner:
         return masks
 
     def logits(self, codes: np.ndarray) -> np.ndarray:
-        batches = self._batches(list(codes))
+        batches = batching.groups(list(codes))
         rows = [np.asarray(_decode(self.network, self._working, batch)[0])[:count] for batch, count in batches]
         return np.concatenate(rows, dtype=np.float32)

@@ -1,6 +1,7 @@
 """A data set of faces, whatever it is stored in, and its splits."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 
@@ -10,7 +11,7 @@ from face_core.errors import InputError, check_choice
 from face_core.parts import Classes
 
 Batch = dict[str, np.ndarray]
-FIELDS = ("mask", "image", "attributes", "pose")
+FIELDS = ("mask", "image", "attributes", "pose", "sketch")
 SPLITS = ("frankenmask", "s2fgan", "seeded")
 _SEEDED_TEST_SHARE = 0.1
 
@@ -20,7 +21,7 @@ class Dataset:
     """`read(rows, fields)` gives a batch. `has[field]` says which rows have that field.
 
     A mask is uint8 (size, size); an image uint8 (size, size, 3); attributes are -1 or 1; pose is yaw,
-    pitch and roll in degrees.
+    pitch and roll in degrees; a sketch is uint8 (256, 256) at any `size`, and `sketches` says how it was made.
     """
 
     name: str
@@ -32,6 +33,20 @@ class Dataset:
     ids: Sequence[str]
     has: Mapping[str, np.ndarray]
     read: Callable[[Sequence[int], Sequence[str]], Batch]
+    sketches: str = "trace"
+
+    def in_memory(self) -> "Dataset":
+        """The same faces, each decoded once and then kept."""
+
+        @functools.cache
+        def read_one(row: int, fields: tuple[str, ...]) -> Batch:
+            return self.read([row], fields)
+
+        def read(rows: Sequence[int], fields: Sequence[str]) -> Batch:
+            faces = [read_one(int(row), tuple(fields)) for row in rows]
+            return {field: np.concatenate([face[field] for face in faces]) for field in fields}
+
+        return dataclasses.replace(self, read=read)
 
     def is_test(self, split: str, seed: int = 0) -> np.ndarray:
         """Which rows a split holds out. That depends on a face's id alone, so it stays when faces are added."""

@@ -15,11 +15,12 @@ from PIL import Image
 from tqdm import tqdm
 
 from face_core import files, images, label_orders, masks
-from face_core.data import records, tables
+from face_core.data import records, sketching, tables
 from face_core.data.raw import RawData, RawFace
 from face_core.errors import InputError, check_choice
 from face_core.files import PathLike
 from face_core.parts import FACE, MAX_CLASSES, Classes
+from face_core.sketches import SIDE
 
 REPORT = "report.txt"
 _SAMPLED_MASKS = 64
@@ -29,11 +30,16 @@ Result = TypeVar("Result")
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """`size` is the side at which pictures are stored. `classes` are names, background first."""
+    """`size` is the side at which pictures are stored. `classes` are names, background first.
+
+    `sketches` is a folder, a zip, "trace" or "none". `hed` is a weights file to detect edges with instead.
+    """
 
     size: int = 256
     classes: Sequence[str] | None = None
     label_order: str = "auto"
+    sketches: str | None = None
+    hed: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("The label order", self.label_order, masks.LABEL_ORDERS)
@@ -42,7 +48,9 @@ class Options:
 
 
 def fingerprint(raw: RawData, options: Options) -> str:
-    identity = records.FORMAT_VERSION, raw.files.fingerprint(raw.used_files), dataclasses.astuple(options)
+    """Identifies all but the sketches, which have a `source` of their own."""
+    settings = options.size, options.classes, options.label_order
+    identity = records.FORMAT_VERSION, raw.files.fingerprint(raw.used_files), settings
     return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
 
 
@@ -51,12 +59,17 @@ def prepare(raw: PathLike | RawData, folder: PathLike, options: Options | None =
     raw = raw if isinstance(raw, RawData) else RawData(Path(raw))
     folder, options = Path(folder), options or Options()
     source = fingerprint(raw, options)
-    if records.is_prepared(folder) and records.read_manifest(folder)["source"] == source:
-        return (folder / REPORT).read_text(encoding="utf-8")
+    sketcher = sketching.choose(raw, options.sketches, options.hed)
+    sketches = sketcher.source if sketcher else None
+    if records.is_prepared(folder):
+        before = records.read_manifest(folder)
+        # Data that stores no sketches is traced as it is read.
+        if before["source"] == source and (before.get("sketches") or sketching.TRACE) == (sketches or sketching.TRACE):
+            return (folder / REPORT).read_text(encoding="utf-8")
     if not files.is_vacant(folder):
         raise InputError(f"{folder} is not empty. Name a new folder, or delete that one first.")
-    converter = _Converter(raw, options)
-    problems, orders = list(raw.unused), collections.Counter[str]()
+    converter = _Converter(raw, options, sketcher)
+    problems, orders = [*raw.unused, *(sketcher.unused if sketcher else ())], collections.Counter[str]()
 
     def faces() -> Iterator[dict[str, Any]]:
         for face, order, failures in _in_parallel(converter.convert, raw.faces, "Preparing"):
@@ -72,6 +85,7 @@ def prepare(raw: PathLike | RawData, folder: PathLike, options: Options | None =
         "size": options.size,
         "classes": converter.classes.names,
         "attributes": converter.attributes.columns,
+        "sketches": sketches,
     }
     with files.staged(folder) as partial:
         partial.mkdir()
@@ -91,8 +105,8 @@ def _in_parallel(function: Callable[[Item], Result], items: Sequence[Item], titl
 
 
 class _Converter:
-    def __init__(self, raw: RawData, options: Options) -> None:
-        self.raw, self.size = raw, options.size
+    def __init__(self, raw: RawData, options: Options, sketcher: sketching.Sketcher | None) -> None:
+        self.raw, self.size, self.sketcher = raw, options.size, sketcher
         self.attributes = self._table(tables.read_attributes, raw.attribute_table)
         self.poses = self._table(tables.read_poses, raw.pose_table)
         self.labels = [face.label for face in raw.faces if face.label]
@@ -163,7 +177,10 @@ class _Converter:
             problems.append(str(error))
         try:
             if face.image:
-                fields["image"] = self._photo(face.image)
+                photo = self._photo(face.image)
+                fields["image"] = records.encode_photo(photo.resize((self.size, self.size), Image.Resampling.LANCZOS))
+                if self.sketcher:
+                    fields["sketch"] = self.sketcher.sketch(face.id, self._sketched(face.image, photo))
         except InputError as error:
             problems.append(str(error))
         for field, table in ("attributes", self.attributes), ("pose", self.poses):
@@ -178,9 +195,12 @@ class _Converter:
             labels[images.resize_labels(plane, self.size, self.size) > 127] = label
         return labels
 
-    def _photo(self, name: str) -> bytes:
-        photo = images.open_picture(self.raw.files.read(name), name, at_least=2 * self.size)
-        return records.encode_photo(images.to_rgb(photo).resize((self.size, self.size), Image.Resampling.LANCZOS))
+    def _photo(self, name: str, side: int | None = None) -> Image.Image:
+        return images.to_rgb(images.open_picture(self.raw.files.read(name), name, at_least=side or 2 * self.size))
+
+    def _sketched(self, name: str, photo: Image.Image) -> Image.Image:
+        """A JPEG that was decoded for a small `size` may have fewer pixels than a sketch."""
+        return photo if 2 * self.size >= SIDE else self._photo(name, SIDE)
 
 
 def _report(folder: Path, orders: collections.Counter[str], problems: list[str]) -> str:
@@ -192,6 +212,7 @@ def _report(folder: Path, orders: collections.Counter[str], problems: list[str])
         f"  with a photo: {has['image'].sum():,}",
         f"  photos without a mask: {(has['image'] & ~has['mask']).sum():,}",
         f"  masks without a photo: {(has['mask'] & ~has['image']).sum():,}",
+        f"  with a sketch ({data.sketches.partition('-')[0]}): {has['sketch'].sum():,}",
         f"  with attributes ({len(data.attributes)}): {has['attributes'].sum():,}",
         f"  with a pose: {has['pose'].sum():,}",
         f"  classes ({len(data.classes)}): {', '.join(data.classes.names)}",

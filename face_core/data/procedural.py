@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from face_core import sketches
 from face_core.data.dataset import FIELDS, Batch, Dataset
 from face_core.parts import FACE, FACE_NAMES
 
@@ -140,11 +141,16 @@ class _Face:
 
 
 def generate(seed: int, size: int = 256, fields: Sequence[str] = FIELDS) -> Batch:
-    """One face's mask, image, attributes and pose."""
+    """One face's mask, image, attributes, pose and sketch."""
     face = _Face(seed, size)
-    attributes = np.where(list(face.has.values()), 1, -1).astype(np.int8)
-    values = {"mask": np.asarray(face.canvas), "attributes": attributes, "pose": face.pose}
-    return {field: face.picture() if field == "image" else values[field] for field in fields}
+    makers = {
+        "mask": lambda: np.asarray(face.canvas),
+        "image": face.picture,
+        "attributes": lambda: np.where(list(face.has.values()), 1, -1).astype(np.int8),
+        "pose": lambda: face.pose,
+        "sketch": lambda: sketches.outline(np.asarray(_Face(seed, sketches.SIDE).canvas)),
+    }
+    return {field: makers[field]() for field in fields}
 
 
 def dataset(count: int, size: int) -> Dataset:
@@ -162,4 +168,5 @@ def dataset(count: int, size: int) -> Dataset:
         ids=[str(row) for row in range(count)],
         has=dict.fromkeys(FIELDS, np.ones(count, bool)),
         read=read,
+        sketches="outline",
     )

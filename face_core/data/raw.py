@@ -91,6 +91,9 @@ class RawData:
         self.attribute_table = self._find(r".*attr.*\.(txt|csv|tsv)")
         self.pose_table = self._find(r"(.*[^a-z])?poses?([^a-z].*)?\.(txt|csv|tsv)")
         self.class_list = self._find(r"classes\.txt")
+        beside = (re.match(r"sketches/.*", name.removeprefix(self._root), re.IGNORECASE) for name in self.files.names)
+        sketch = next((match[0] for match in beside if match and images.is_picture(match[0])), None)
+        self.sketch_folder = sketch and self._root + sketch[: len("sketches/")]
         described = [name for name in (self.attribute_table, self.pose_table, self.class_list) if name]
         pictures = [name for names in by_role.values() for name in names]
         self.used_files = pictures + described

@@ -12,16 +12,18 @@ import tensorflow_datasets as tfds
 from array_record.python.array_record_module import ArrayRecordWriter
 from PIL import Image
 
-from face_core import files
+from face_core import files, sketches
 from face_core.data.dataset import FIELDS, Batch, Dataset
 from face_core.errors import InputError
 from face_core.parts import Classes
+from face_core.sketches import tracing
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 _NAME = "frankenface"
 _SPLIT = "faces"
 _SHARD_RECORDS = 8192
+_IDENTIFYING = "id", "mask", "image", "attributes", "pose"  # Faces stay the same, however they are sketched.
 
 
 def encode_photo(photo: Image.Image) -> bytes:
@@ -40,6 +42,7 @@ def _features(size: int, attributes: int) -> Any:
             "image": tfds.features.Image(shape=(size, size, 3), encoding_format="jpeg"),
             "attributes": tensor(shape=(attributes,), dtype=np.int8, encoding="bytes"),
             "pose": tensor(shape=(3,), dtype=np.float32),
+            "sketch": tensor(shape=(sketches.SIDE,) * 2, dtype=np.uint8, encoding="zlib"),
         }
     )
 
@@ -56,6 +59,7 @@ def write(folder: Path, faces: Iterable[dict[str, Any]], manifest: dict[str, Any
         "image": encode_photo(Image.new("RGB", (size, size))),
         "attributes": np.zeros(attributes, np.int8),
         "pose": np.zeros(3, np.float32),
+        "sketch": np.zeros((sketches.SIDE,) * 2, np.uint8),
     }
     digest = hashlib.sha256(ascii((manifest["classes"], manifest["attributes"])).encode())
     ids, has, lengths = [], [], []
@@ -66,7 +70,7 @@ def write(folder: Path, faces: Iterable[dict[str, Any]], manifest: dict[str, Any
             ids.append(face["id"])
             has.append([field in face for field in FIELDS])
             record: dict[str, Any] = blank | face | {"has": has[-1], "id": face["id"].encode(errors="backslashreplace")}
-            for field in "id", *FIELDS:
+            for field in _IDENTIFYING:
                 digest.update(bytes(record[field]))
             writer.write(features.serialize_example(record | {"image": io.BytesIO(record["image"])}))
             lengths[-1] += 1
@@ -94,20 +98,26 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def load(folder: Path) -> Dataset:
+    """Where the data was prepared without sketches, they are traced as they are read."""
     manifest = read_manifest(folder)
     for name, size in manifest["shards"].items():
         if not (folder / name).is_file() or (folder / name).stat().st_size != size:
             raise InputError(f"{folder / name} is missing or cut short. Copy the data, or prepare it, again.")
     builder = tfds.builder_from_directory(folder)
     source = builder.as_data_source(_SPLIT, deserialize_method=tfds.decode.DeserializeMethod.RAW_BYTES)
-    decoders = {field: tfds.features.FeaturesDict({field: builder.info.features[field]}) for field in FIELDS}
+    has = {field: np.array(list(flags)) == "1" for field, flags in manifest["has"].items()}
+    decoders = {field: tfds.features.FeaturesDict({field: builder.info.features[field]}) for field in has}
+    if is_unsketched := not manifest.get("sketches"):
+        has["sketch"] = has["image"]
+
+    def decode(record: bytes, field: str) -> np.ndarray:
+        if field == "sketch" and is_unsketched:
+            return tracing.trace(Image.fromarray(decode(record, "image")))
+        return decoders[field].deserialize_example_np(record)[field]
 
     def read(rows: Sequence[int], fields: Sequence[str]) -> Batch:
         records = [source[row] for row in rows]
-        return {
-            field: np.stack([decoders[field].deserialize_example_np(record)[field] for record in records])
-            for field in fields
-        }
+        return {field: np.stack([decode(record, field) for record in records]) for field in fields}
 
     return Dataset(
         name=manifest["name"],
@@ -117,6 +127,7 @@ def load(folder: Path) -> Dataset:
         classes=Classes(tuple(manifest["classes"])),
         attributes=tuple(manifest["attributes"]),
         ids=manifest["ids"],
-        has={field: np.array(list(flags)) == "1" for field, flags in manifest["has"].items()},
+        has=has,
         read=read,
+        sketches=manifest.get("sketches") or "trace",
     )

@@ -4,19 +4,21 @@ import os
 import sys
 from pathlib import Path
 
-from face_core.data import prepare, records
+from face_core.data import prepare, records, sketching
 from face_core.data.dataset import Dataset
 from face_core.data.raw import RawData
 from face_core.files import PathLike
 
 
-def open_dataset(path: PathLike, size: int = 256) -> Dataset:
+def open_dataset(path: PathLike, size: int = 256, sketches: bool = False) -> Dataset:
     """Opens prepared data as it is. Raw data is prepared at `size` into the user's cache, once until it changes."""
     path = Path(path).expanduser()
     if not records.is_prepared(path):
-        raw, options = RawData(path), prepare.Options(size=size)
+        raw, options = RawData(path), prepare.Options(size=size, sketches=None if sketches else sketching.NONE)
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        path = cache / "frankenface" / "data" / prepare.fingerprint(raw, options)
+        sketcher = sketching.choose(raw, options.sketches, options.hed)
+        name = prepare.fingerprint(raw, options) + (f"-{sketcher.source}" if sketcher else "")
+        path = cache / "frankenface" / "data" / name
         if not records.is_prepared(path):
             print(f"Preparing {raw.files.path} into {path}", file=sys.stderr)
             print(prepare.prepare(raw, path, options), end="", file=sys.stderr)

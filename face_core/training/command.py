@@ -8,7 +8,7 @@ from pathlib import Path
 from absl import app, flags, logging
 from ml_collections import ConfigDict, config_flags
 
-from face_core import allocator
+from face_core import allocator, classifier
 from face_core.errors import InputError
 
 
@@ -42,8 +42,11 @@ def _parse(arguments: list[str]) -> list[str]:
     return arguments[:1]
 
 
-def run(main: Callable[[ConfigDict, str | None], None]) -> None:
-    """Calls `main(config, workdir)`. What a user can put right ends in one line, not a traceback."""
+def run(main: Callable[[ConfigDict, str | None], None], kind: str) -> None:
+    """Calls `main(config, workdir)` for a config of this kind. Every model's command also trains classifiers.
+
+    What a user can put right ends in one line, not a traceback.
+    """
     allocator.reuse_jax_buffers()
     config = config_flags.DEFINE_config_file("config", None, "FILE[:PRESET]; add --config.FIELD=VALUE.")
     workdir = flags.DEFINE_string("workdir", None, "Where the run is kept (default: under runs/).")
@@ -52,7 +55,13 @@ def run(main: Callable[[ConfigDict, str | None], None]) -> None:
     def start(_: list[str]) -> None:
         if not flags.FLAGS["verbosity"].present:  # absl's default shows hundreds of lines from Orbax.
             logging.set_verbosity(logging.WARNING)
-        main(config.value, workdir.value)
+        wanted = config.value.get("kind", "frankenmask")
+        if wanted == "classifier":
+            classifier.train(config.value, workdir.value)
+        elif wanted == kind:
+            main(config.value, workdir.value)
+        else:
+            raise InputError(f"This command trains {kind}, and the config is for {wanted}.")
 
     try:
         app.run(start, flags_parser=lambda arguments: _parse(list(arguments)))

@@ -22,12 +22,19 @@ _AT_LEAST = {
 }
 
 
-def base_config(name: str) -> ConfigDict:
+def base_config(name: str, kind: str = "frankenmask") -> ConfigDict:
     """`name` goes into the default workdir. docs/training.md describes the fields."""
     return ConfigDict(
         {
             "name": name,
-            "data": {"dir": config_dict.placeholder(str), "split": "auto", "split_seed": 0, "procedural_faces": 0},
+            "kind": kind,
+            "data": {
+                "dir": config_dict.placeholder(str),
+                "split": "auto",
+                "split_seed": 0,
+                "procedural_faces": 0,
+                "in_memory": False,
+            },
             "seed": 0,
             "batch_size": 64,
             "accumulation_steps": config_dict.placeholder(int),
@@ -95,12 +102,13 @@ def load_data(config: ConfigDict, fields: tuple[str, ...], size: int, paper_spli
         if not config.data.dir:
             raise InputError("data.dir is empty. Name a folder or a zip.")
         print(f"Data: {config.data.dir}", flush=True)
-        dataset = open_dataset(config.data.dir, max(size, 256))
+        dataset = open_dataset(config.data.dir, max(size, 256), sketches="sketch" in fields)
     elif config.data.procedural_faces > 0:
         print("Data: procedural faces, not real ones. Set --config.data.dir=DIR to train on your own.", flush=True)
         dataset = procedural.dataset(config.data.procedural_faces, size)
     else:
         raise InputError(f"The preset {config.name} needs real data: add --config.data.dir=CelebAMask-HQ.zip")
+    dataset = dataset.in_memory() if config.data.get("in_memory") else dataset
     split = dataset.choose_split(config.data.split, paper_split)
     train_rows, test_rows = dataset.rows(fields, split, config.data.split_seed)
     if not len(train_rows):

@@ -1,5 +1,6 @@
 """Gradients over a batch that is spread across devices, and optimisers from a config."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -12,6 +13,8 @@ from face_core import sharding
 from face_core.errors import check_choice
 from face_core.training.task import Metrics, Tree
 
+_FALLING_SHARE = {"constant": 0, "linear": 1, "tail": 0.4}
+
 
 def mean_gradient(
     loss: Callable[[Tree, Tree], tuple[Array, Metrics]], params: Tree, examples: Tree, accumulation_steps: int = 1
@@ -23,13 +26,11 @@ def mean_gradient(
     gradient = jax.grad(loss, has_aux=True)
 
     def accumulate(params: Tree, examples: Tree) -> tuple[Tree, Metrics]:
-        pieces = jax.tree.map(lambda rows: rows.reshape(accumulation_steps, -1, *rows.shape[1:]), examples)
-
         def add(total: Tree, piece: Tree) -> tuple[Tree, Metrics]:
             piece_gradient, metrics = gradient(params, piece)
             return optax.tree.add_scale(total, 1 / accumulation_steps, piece_gradient), metrics
 
-        total, metrics = jax.lax.scan(add, optax.tree.zeros_like(params), pieces)
+        total, metrics = jax.lax.scan(add, optax.tree.zeros_like(params), _pieces(examples, accumulation_steps))
         return total, jax.tree.map(jnp.mean, metrics)
 
     def on_shard(params: Tree, examples: Tree) -> tuple[Tree, Metrics]:
@@ -39,15 +40,41 @@ def mean_gradient(
     return sharding.on_each_shard(on_shard, sharding.WHOLE)(params, examples)
 
 
+def over_rows(function: Callable[[Tree, Tree], Tree], whole: Tree, examples: Tree, accumulation_steps: int = 1) -> Tree:
+    """Runs `function(whole, examples)`, whose results have a row for each example, over devices and micro-batches.
+
+    The result can be differentiated. Micro-batches are then computed again, and not kept.
+    """
+
+    def in_pieces(whole: Tree, examples: Tree) -> Tree:
+        results = jax.lax.map(jax.checkpoint(functools.partial(function, whole)), _pieces(examples, accumulation_steps))
+        return jax.tree.map(lambda pieces: jax.lax.collapse(pieces, 0, 2), results)
+
+    return sharding.on_each_shard(function if accumulation_steps == 1 else in_pieces, sharding.BY_ROWS)(whole, examples)
+
+
+def _pieces(examples: Tree, count: int) -> Tree:
+    return jax.tree.map(lambda rows: rows.reshape(count, len(rows) // count, *rows.shape[1:]), examples)
+
+
 def schedule(config: ConfigDict, steps: int) -> optax.Schedule:
-    """A linear warm-up, then a constant rate or a linear fall to zero at the last step."""
-    check_choice("optimizer.schedule", config.schedule, ("constant", "linear"))
+    """A linear warm-up, then a constant rate that falls to zero over none, all or the last part of the steps."""
+    check_choice("optimizer.schedule", config.schedule, _FALLING_SHARE)
+    falling_steps = _FALLING_SHARE[config.schedule] * max(1, steps)
 
     def rate(step: Array) -> Array:
         warming = jnp.minimum(1, (step + 1) / (config.warmup_steps + 1))
-        return config.learning_rate * warming * (1 - step / max(1, steps) if config.schedule == "linear" else 1)
+        falling = jnp.clip((max(1, steps) - step) / falling_steps, 0, 1) if falling_steps else 1
+        return config.learning_rate * warming * falling
 
     return rate
+
+
+def scale_by_adam(beta1: float, beta2: float) -> optax.GradientTransformation:
+    """Without momentum Adam is RMSProp with a bias correction, which keeps one number for each weight and not two."""
+    if beta1:
+        return optax.scale_by_adam(beta1, beta2)
+    return optax.scale_by_rms(beta2, eps_in_sqrt=False, bias_correction=True)
 
 
 def adam(config: ConfigDict, steps: int) -> optax.GradientTransformation:

@@ -30,6 +30,7 @@ class Steps:
         def is_finite(state: TrainState) -> jax.Array:
             return jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
 
+        self._frozen = jax.device_put(task.frozen, whole)
         self.init = jax.jit(lambda: task.init(keys()[0]), out_shardings=whole)
         self.is_finite = jax.jit(is_finite)
         self._train = jax.jit(train, donate_argnums=0, out_shardings=whole)
@@ -39,7 +40,7 @@ class Steps:
 
     def train(self, state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
         """Takes one step. `state` is donated, and cannot be used afterwards. All batches must have one shape."""
-        rows = sharding.shard_rows(batch, self._mesh)
+        rows = sharding.shard_rows(batch, self._mesh) | self._frozen
         if self._compiled_train is None:
             # Initialising, compiling and stepping each need a gigabyte or so, which should not add up.
             jax.block_until_ready(state)

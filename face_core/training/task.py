@@ -64,6 +64,7 @@ class Task:
     `train_step` sees the global batch, and its metrics must include `loss`. `measure` sees one device's
     rows and returns values for each example; their sums over the test faces go to `summarize`. `preview`
     returns a batch of RGB pictures for each title. `description` is stored with the weights, to rebuild the model.
+    `frozen` holds pretrained weights that never change: they join each training batch, whole, and are not saved.
     """
 
     description: dict[str, Any]
@@ -74,3 +75,4 @@ class Task:
     summarize: Callable[[dict[str, np.ndarray]], dict[str, float]]
     preview: Callable[[TrainState, DeviceBatch], list[Array]]
     preview_titles: tuple[str, ...]
+    frozen: dict[str, Tree] = dataclasses.field(default_factory=dict)

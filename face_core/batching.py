@@ -1,0 +1,56 @@
+"""Public calls take one input or many. This tells them apart, and groups rows so that few shapes compile."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from PIL import Image
+
+from face_core.errors import InputError
+
+_FEWEST_TO_BATCH = 3
+
+
+class Inputs(NamedTuple):
+    items: list[Any]
+    names: list[str]
+    batched: bool
+
+
+def pictures(value: Any, name: str) -> Inputs:
+    """A path, a PIL image or an array is one picture. A list or a leading axis makes a batch."""
+    if isinstance(value, str | os.PathLike | Image.Image):
+        batched = False
+    elif isinstance(value, list | tuple):
+        batched = True
+    else:
+        value = np.asarray(value)
+        batched = value.ndim == 4 or (value.ndim == 3 and value.shape[-1] not in (1, 3, 4))
+    items = [np.asarray(item) if isinstance(item, jax.Array) else item for item in (value if batched else [value])]
+    if not items:
+        raise InputError(f"{name} is an empty batch.")
+    names = [
+        os.fspath(item) if isinstance(item, str | os.PathLike) else f"{name} (row {row})" if batched else name
+        for row, item in enumerate(items)
+    ]
+    return Inputs(items, names, batched)
+
+
+def common_count(*lengths: int) -> int:
+    counts = sorted(set(lengths) - {1})
+    if len(counts) > 1:
+        raise InputError(f"Batches must be of one length, or of one row, not of {counts[0]} and {counts[1]}.")
+    return counts[0] if counts else 1
+
+
+def groups(rows: Sequence[np.ndarray] | np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+    """Yields single rows or full batches, padded with zeros, each with its number of real rows."""
+    size = 8 if jax.default_backend() == "cpu" else 32
+    for start in range(0, len(rows), size):
+        group = list(rows[start : start + size])
+        if len(group) < _FEWEST_TO_BATCH:
+            yield from ((row[None], 1) for row in group)
+        else:
+            yield np.stack(group + [np.zeros_like(group[0])] * (size - len(group))), len(group)

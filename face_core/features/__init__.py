@@ -1,0 +1,1 @@
+"""Pretrained networks that others published: VGG, ResNet and HED."""

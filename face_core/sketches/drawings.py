@@ -1,0 +1,101 @@
+"""Reads a drawing in any pen, colour and frame as the kind of sketch that models are trained on."""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+from skimage import filters, morphology
+
+from face_core import images
+from face_core.errors import InputError
+from face_core.sketches import INK, SIDE
+
+_WORKING_SIDE = 1024
+_FAINTEST_INK = 16
+_SHORTEST_STROKE = 4
+_LEAST_INK = 12
+_WIDEST_DOT = 6
+# A drawing that spans less of its frame than this is enlarged, until it spans the second share.
+_SMALL_SPAN, _USUAL_SPAN = 0.75, 0.97
+
+
+def is_clean(picture: Image.Image) -> bool:
+    """Whether a picture is already black on white at the sketch size, with nothing between."""
+    if picture.size != (SIDE, SIDE) or picture.has_transparency_data:
+        return False
+    greys = np.asarray(images.to_rgb(picture))
+    return bool(np.isin(greys, (0, 255)).all() and 0 < (greys < INK).mean() < 0.5)
+
+
+def tidy(picture: Image.Image, name: str, reframe: bool = True) -> np.ndarray:
+    """Finds the ink, frames it, and thins it. Without `reframe`, the picture is stretched as its photo would be."""
+    darkness = _darkness(picture)
+    if darkness.max() < _FAINTEST_INK:
+        raise InputError(f"{name} is blank. Draw a face on it.")
+    ink = _without_specks(darkness > _threshold(darkness))
+    if not ink.any():
+        raise InputError(f"{name} is blank but for specks. Draw a face on it.")
+    left, top, width, height = _frame(ink) if reframe else (0, 0, *ink.shape[::-1])
+    # Cropping fills what lies outside the picture with paper.
+    framed = Image.fromarray(ink * np.uint8(255)).crop((left, top, left + width, top + height))
+    coverage = np.asarray(framed.resize((SIDE, SIDE), Image.Resampling.BOX))
+    lines = _thin(coverage >= 100 * min(1, SIDE / max(width, height)))
+    if lines.sum() < _LEAST_INK:
+        raise InputError(f"{name} is nearly blank. Draw a face on it.")
+    return np.where(lines, 0, 255).astype(np.uint8)
+
+
+def _darkness(picture: Image.Image) -> np.ndarray:
+    """How far each pixel is from the paper, which may be any colour, unevenly lit, or transparent."""
+    colours = images.to_rgb(picture)
+    opacity = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
+    if opacity is not None and (np.asarray(opacity) < INK).mean() > 0.5:
+        colours = opacity.convert("RGB")
+    elif opacity is not None:
+        solid = np.asarray(colours)[np.asarray(opacity) >= INK]
+        paper = tuple(np.median(solid[:: 1 + len(solid) // SIDE**2], 0).astype(int).tolist())
+        colours = Image.composite(colours, Image.new("RGB", picture.size, paper), opacity)
+    pixels = np.asarray(colours.reduce(-(-max(colours.size) // _WORKING_SIDE)), np.int16)
+    coarse = np.asarray(Image.fromarray(pixels.astype(np.uint8)).resize((64, 64), Image.Resampling.NEAREST))
+    sample = coarse.astype(np.int16)
+    # Ink is the minority, so it pulls the mean from the median. Light ink on dark paper is turned over.
+    if (
+        sample.mean() > np.median(sample.mean(-1))
+        and pixels.max() - np.median(sample) > np.median(sample) - pixels.min()
+    ):
+        pixels, coarse = 255 - pixels, 255 - coarse
+    lightest = ndimage.percentile_filter(coarse, 80, (13, 13, 1))
+    paper_colours = Image.fromarray(lightest).resize(pixels.shape[1::-1], Image.Resampling.BILINEAR)
+    return (np.asarray(paper_colours, np.int16) - pixels).max(-1).clip(0)
+
+
+def _threshold(darkness: np.ndarray) -> float:
+    """Otsu's threshold, lowered so that faint strokes count beside bold ones, but kept above the paper's grain."""
+    split = filters.threshold_otsu(darkness)
+    paper, ink = darkness[darkness <= split], darkness[darkness > split]
+    return max(min(0.35 * ink.mean(), (paper.mean() + ink.mean()) / 2), min(split, paper.mean() + 4 * paper.std()))
+
+
+def _without_specks(ink: np.ndarray) -> np.ndarray:
+    pieces, _ = ndimage.label(ink, np.ones((3, 3)))
+    return ink & (np.bincount(pieces.ravel())[pieces] >= _SHORTEST_STROKE * max(1, min(ink.shape) // SIDE))
+
+
+def _frame(ink: np.ndarray) -> tuple[int, int, int, int]:
+    """The square to read, as left, top, width and height: the canvas's middle if the drawing fills that."""
+    canvas = np.array(ink.shape[::-1])
+    first, last = np.array([np.flatnonzero(ink.any(axis))[[0, -1]] for axis in (0, 1)]).T
+    span = (last - first + 1).max()
+    is_small = span < _SMALL_SPAN * canvas.min()
+    side = round(span / _USUAL_SPAN) if is_small else max(span, canvas.min())
+    corner = (canvas - side) // 2
+    is_cut = (corner > first) | (corner + side <= last)
+    left, top = np.where(is_small | is_cut, (first + last + 1 - side) // 2, corner)
+    return int(left), int(top), int(side), int(side)
+
+
+def _thin(ink: np.ndarray) -> np.ndarray:
+    """A stroke becomes its middle line, and a filled area, far wider than the pen, its outline."""
+    depth, lines = ndimage.distance_transform_edt(ink), morphology.skeletonize(ink)
+    pen = np.median(depth[lines]) if lines.any() else 0
+    inside = ndimage.binary_propagation(depth > max(3 * pen, _WIDEST_DOT), mask=depth > 2 * pen)
+    return morphology.skeletonize(ink & ~inside) if inside.any() else lines

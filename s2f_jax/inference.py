@@ -1,0 +1,63 @@
+"""Runs trained networks on any number of rows, with few compilations."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.typing import DTypeLike
+
+from face_core import batching, pictures, sharding
+from s2f_jax import refine
+from s2f_jax.model import Architecture, Networks, to_ink
+
+# Each job's convolutional network, if it has one, and what it computes.
+_JOBS: dict[str, tuple[str | None, Callable[..., jax.Array]]] = {
+    "encode_sketch": ("sketch_encoder", lambda networks, sketches: networks.encode_sketch(to_ink(sketches))),
+    "encode_photo": (
+        "photo_encoder",
+        lambda networks, photos: networks.encode_photo(pictures.to_signed(photos, networks.arch.resolution)),
+    ),
+    "decode": ("generator", lambda networks, codes, colours: pictures.to_bytes(networks.decode(codes, colours))),
+    "edit": (None, Networks.edit),
+    "scores": (None, Networks.scores),
+    "refine": (None, lambda networks, codes, share: refine.refine(codes, networks.params["centres"]["codes"], share)),
+}
+_SMALL_NETWORKS = "directions", "mapping", "centres"
+
+
+@jax.jit(static_argnums=(0, 1, 2))
+def _run(job: str, arch: Architecture, dtype: DTypeLike, weights: tuple[Any, Any], *rows: jax.Array) -> jax.Array:
+    with sharding.matmul_precision(dtype if _JOBS[job][0] else np.float32):
+        return _JOBS[job][1](Networks(arch, dtype, *weights), *rows)
+
+
+@jax.jit(static_argnums=(0, 1, 2))
+def _derive(name: str, arch: Architecture, dtype: DTypeLike, params: Any) -> Any:
+    with sharding.matmul_precision(np.float32):
+        return Networks(arch, dtype, params).derive(name)
+
+
+class Runner:
+    """A network goes to the device when it is first used."""
+
+    def __init__(self, arch: Architecture, params: dict[str, Any], dtype: str) -> None:
+        self.arch, self.params, self.dtype = arch, params, sharding.compute_dtype(dtype)
+        self._weights = functools.cache(self._load)
+
+    def _load(self, name: str | None) -> tuple[Any, Any]:
+        wanted = {
+            other: params for other, params in self.params.items() if other in ((name,) if name else _SMALL_NETWORKS)
+        }
+        params = jax.device_put(jax.tree.map(lambda value: np.asarray(value, np.float32), wanted))
+        return params, {name: _derive(name, self.arch, self.dtype, params)} if name else {}
+
+    def __call__(self, job: str, *columns: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        """Each column has a row for every result."""
+        weights, results = self._weights(_JOBS[job][0]), []
+        for groups in zip(*map(batching.groups, columns), strict=True):
+            results.append(
+                np.asarray(_run(job, self.arch, self.dtype, weights, *(rows for rows, _ in groups)))[: groups[0][1]]
+            )
+        return np.concatenate(results)

@@ -1,0 +1,120 @@
+"""StyleGAN2's layers. Weights are stored at unit variance and scaled at each use: the equalised learning rate."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from face_core import convolution
+from face_core.convolution import Kernel, Maps
+from s2f_jax import resample
+
+Codes = Float[Array, "batch code"]
+DERIVED = "derived"
+
+
+def leaky_relu(x: Array) -> Array:
+    return jnp.where(x > 0, x, 0.2 * x)
+
+
+def activate(x: Array) -> Array:
+    return math.sqrt(2) * leaky_relu(x)
+
+
+def pixel_norm(x: Codes) -> Codes:
+    return x * lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + 1e-8)
+
+
+def _derived(module: nn.Module, name: str, value: Array, prepare: Callable[[Array], Array] = jnp.asarray) -> Array:
+    """A value that depends on weights alone. Inference prepares it once, and keeps it in the `derived` collection."""
+    if module.has_variable(DERIVED, name) or module.is_mutable_collection(DERIVED):
+        return module.variable(DERIVED, name, prepare, value).value
+    return value
+
+
+class Dense(nn.Module):
+    """`rate` multiplies the learning rate."""
+
+    outputs: int
+    rate: float = 1.0
+    first_bias: float = 0.0
+    deviation: float = 1.0
+
+    @nn.compact
+    def __call__(self, x: Codes) -> Codes:
+        kernel = self.param("kernel", nn.initializers.normal(self.deviation / self.rate), (x.shape[-1], self.outputs))
+        bias = self.param("bias", nn.initializers.constant(self.first_bias), (self.outputs,))
+        return self.rate * (x @ kernel / math.sqrt(x.shape[-1]) + bias)
+
+
+def _kernel(module: nn.Module, taps: int, inputs: int, outputs: int) -> Kernel:
+    return module.param("kernel", nn.initializers.normal(1.0), (taps, taps, inputs, outputs)) / math.sqrt(
+        taps**2 * inputs
+    )
+
+
+def _convolve(module: nn.Module, x: Maps, kernel: Kernel, resampling: Callable[[Maps, Kernel], Maps] | None) -> Maps:
+    if resampling is None and len(kernel) == 3:
+        return convolution.conv3x3(x, _derived(module, "kernel", kernel, functools.partial(convolution.prepare3x3, x)))
+    return (resampling or convolution.pointwise)(x, _derived(module, "kernel", kernel))
+
+
+class Conv(nn.Module):
+    """A convolution, with a bias and the activation unless it is `linear`."""
+
+    outputs: int
+    taps: int = 3
+    downsample: bool = False
+    linear: bool = False
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        kernel = _kernel(self, self.taps, x.shape[-1], self.outputs)
+        x = _convolve(self, x, kernel, resample.downsampling_conv if self.downsample else None)
+        if self.linear:
+            return x
+        return activate(x + self.param("bias", nn.initializers.zeros, (self.outputs,)).astype(x.dtype))
+
+
+class ResidualBlock(nn.Module):
+    outputs: int
+    downsample: bool = True
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        inner = Conv(self.outputs, 3, self.downsample, name="second")(Conv(x.shape[-1], name="first")(x))
+        return (inner + Conv(self.outputs, 1, self.downsample, linear=True, name="shortcut")(x)) / math.sqrt(2)
+
+
+class StyledConv(nn.Module):
+    """A modulated and demodulated 3x3 convolution. Scaling the maps, not the kernel, lets one kernel serve a batch."""
+
+    outputs: int
+    upsample: bool = False
+
+    @nn.compact
+    def __call__(self, x: Maps, codes: Codes) -> Maps:
+        kernel = _kernel(self, 3, x.shape[-1], self.outputs)
+        styles = Dense(x.shape[-1], first_bias=1.0, name="style")(codes)
+        energy = _derived(self, "energy", jnp.square(kernel).sum((0, 1)))
+        demodulation = lax.rsqrt(jnp.square(styles) @ energy + 1e-8)
+        x = x * styles[:, None, None].astype(x.dtype)
+        x = _convolve(self, x, kernel, resample.upsampling_conv if self.upsample else None)
+        bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
+        return activate(x * demodulation[:, None, None].astype(x.dtype) + bias.astype(x.dtype))
+
+
+class ToRGB(nn.Module):
+    """A modulated 1x1 convolution to a float32 picture."""
+
+    @nn.compact
+    def __call__(self, x: Maps, codes: Codes) -> Maps:
+        kernels = (
+            Dense(x.shape[-1], first_bias=1.0, name="style")(codes)[..., None] * _kernel(self, 1, x.shape[-1], 3)[0]
+        )
+        colours = jnp.einsum("byxi,bio->byxo", x, kernels.astype(x.dtype))
+        return colours.astype(jnp.float32) + self.param("bias", nn.initializers.zeros, (3,))

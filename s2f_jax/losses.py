@@ -1,0 +1,89 @@
+"""S2FGAN's losses. Each returns a value for every example."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.lax import stop_gradient
+from jaxtyping import Array, Float
+
+from face_core.convolution import Maps
+from face_core.features import vgg
+from s2f_jax import mapping
+from s2f_jax.layers import Codes
+from s2f_jax.mapping import Directions, Shifts
+from s2f_jax.model import Networks
+
+Losses = Float[Array, " batch"]
+Distance = Callable[[Array, Array], Losses]
+_VGG_WEIGHTS = 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1
+_SCORE_TO_LOGIT = 4
+_UNEDITED_WEIGHT = 0.15
+
+
+def l1(a: Array, b: Array) -> Losses:
+    return jnp.abs(a - b).mean(range(1, a.ndim), dtype=jnp.float32)
+
+
+def l2(a: Array, b: Array) -> Losses:
+    return jnp.square(a - b).mean(range(1, a.ndim), dtype=jnp.float32)
+
+
+def perceptual(blocks: vgg.Blocks, made: Maps, real: Maps) -> Losses:
+    """L1 on relu1_1 to relu5_1. Pictures enter from -1 to 1, as in the authors' code."""
+    levels = zip(_VGG_WEIGHTS, vgg.activations(blocks, made), vgg.activations(blocks, stop_gradient(real)), strict=True)
+    return jnp.stack([weight * l1(ours[0], theirs[0]) for weight, ours, theirs in levels]).sum(0)
+
+
+def domain(networks: Networks, photo_codes: Codes, sketch_codes: Codes) -> Losses:
+    """Cross-entropy with photo codes as 1 and sketch codes as 0."""
+    from_photo, from_sketch = networks.domain_logits(stop_gradient(photo_codes)), networks.domain_logits(sketch_codes)
+    return jax.nn.softplus(-from_photo) + jax.nn.softplus(from_sketch)
+
+
+def orthogonality(directions: Directions, distance: Distance) -> Array:
+    """W^T W against I, one value for the whole batch."""
+    unit = mapping.unit(directions)
+    return distance((unit.T @ unit)[None], jnp.eye(unit.shape[1]))
+
+
+def edit(directions: Directions, codes: Codes, edited: Codes, shifts: Shifts) -> Losses:
+    """M(r, a) W against r W + a, with W constant."""
+    fixed = stop_gradient(directions)
+    return l2(mapping.scores(edited, fixed), mapping.scores(stop_gradient(codes), fixed) + shifts)
+
+
+def cycle(networks: Networks, codes: Codes, shifts: Shifts, distance: Distance) -> Losses:
+    """M(M(r, a), -a) against r."""
+    fixed = stop_gradient(codes)
+    return distance(networks.edit(networks.edit(fixed, shifts), -shifts), fixed)
+
+
+def adversarial(fake_logits: Array) -> Losses:
+    return jax.nn.softplus(-fake_logits)
+
+
+def critic(real_logits: Array, fake_logits: Array) -> Losses:
+    return jax.nn.softplus(-real_logits) + jax.nn.softplus(fake_logits)
+
+
+def r1(networks: Networks, photos: Maps) -> Losses:
+    """The squared norm of the critic's gradient at real photos."""
+    gradient = jax.grad(lambda pictures: networks.criticise(pictures)[0].sum())(photos)
+    return jnp.square(gradient).sum((1, 2, 3))
+
+
+def recognition(logits: Shifts, labels: Shifts) -> Losses:
+    """Teaches the critic the attributes of real photos."""
+    return optax.sigmoid_binary_cross_entropy(logits, labels > 0).mean(-1)
+
+
+def visible_edit(logits: Shifts, scores: Shifts, shifts: Shifts) -> Losses:
+    """Not in the paper: the critic should see an edited face's new scores, above all those that were shifted."""
+    is_shifted = shifts != 0
+    weights = jnp.where(is_shifted, 1, _UNEDITED_WEIGHT) * is_shifted.any(-1, keepdims=True)
+    errors = optax.sigmoid_binary_cross_entropy(
+        logits, jax.nn.sigmoid(_SCORE_TO_LOGIT * stop_gradient(scores + shifts))
+    )
+    return (weights * errors).sum(-1) / jnp.maximum(1, is_shifted.sum(-1))

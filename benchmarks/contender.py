@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import resource
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -14,17 +14,19 @@ import numpy as np
 
 from face_core import allocator
 
+Inputs = dict[str, np.ndarray]  # One face, or for training one batch, by field.
+
 
 @dataclasses.dataclass
 class Workload:
-    """Each job takes a stack of inputs, does its work once for each, and returns when the device has finished.
+    """Each job takes a list of inputs, does its work once for each, and returns when the device has finished.
 
-    `outputs` gives the codes, logits and labels of some masks, for the parity check.
+    `errors` compares results with the parity vectors.
     """
 
-    jobs: Mapping[str, Callable[[np.ndarray], object]]
+    jobs: Mapping[str, Callable[[Sequence[Inputs]], object]]
     device_peak: Callable[[], int | None]
-    outputs: Callable[[np.ndarray], tuple[np.ndarray, ...]] | None = None
+    errors: Callable[[], dict[str, float]] = dict
 
 
 _workload: Workload
@@ -37,7 +39,7 @@ def _start(module: str, builder: str, *arguments: Any) -> None:
     _workload = getattr(importlib.import_module(module), builder)(*arguments)
 
 
-def _time(job: str, inputs: np.ndarray) -> float:
+def _time(job: str, inputs: Sequence[Inputs]) -> float:
     start = time.perf_counter()
     _workload.jobs[job](inputs)
     return (time.perf_counter() - start) / len(inputs)
@@ -47,8 +49,8 @@ def _peak_bytes() -> int:
     return _workload.device_peak() or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
-def _outputs(masks: np.ndarray) -> tuple[np.ndarray, ...] | None:
-    return _workload.outputs(masks) if _workload.outputs else None
+def _errors() -> dict[str, float]:
+    return _workload.errors()
 
 
 class Contender:
@@ -57,15 +59,15 @@ class Contender:
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         self._process.submit(_start, module, builder, *arguments).result()
 
-    def time(self, job: str, inputs: np.ndarray) -> float:
+    def time(self, job: str, inputs: Sequence[Inputs]) -> float:
         """Seconds for each input."""
         return self._process.submit(_time, job, inputs).result()
 
     def peak_bytes(self) -> int:
         return self._process.submit(_peak_bytes).result()
 
-    def outputs(self, masks: np.ndarray) -> tuple[np.ndarray, ...] | None:
-        return self._process.submit(_outputs, masks).result()
+    def errors(self) -> dict[str, float]:
+        return self._process.submit(_errors).result()
 
     def close(self) -> None:
         self._process.shutdown()

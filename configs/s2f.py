@@ -57,6 +57,7 @@ def paper() -> ConfigDict:
         "schedule": "constant",
         "warmup_steps": 0,
         "beta1": 0.0,
+        "critic_beta1": 0.0,
         "beta2": 0.99,
         "l2": 0.0005,
     }
@@ -83,7 +84,7 @@ def compact() -> ConfigDict:
     config.model.update(encoder="light", encoder_width=32, max_encoder_width=96)
     config.model.update(sketch_input="shaded", sketch_size=64, sketch_width=64)
     config.losses.update(code=5.0, perceptual=6.0, pixel=5.0, domain=0.0, score=4.0, visible_edit=1.0)
-    config.optimizer.update(learning_rate=0.0025, schedule="tail", warmup_steps=100)
+    config.optimizer.update(learning_rate=0.0025, schedule="tail", warmup_steps=100, beta1=0.5)
     config.ada.target = 0.0
     config.augment.update(crop=0.0, outline=0.6, sparse=0.6, rough=0.8, rough_thick=False)
     config.practice.update(sketches=0.6, colouring=0.4, edits=0.35)
@@ -100,7 +101,7 @@ def demo() -> ConfigDict:
     config.model.update(mapping_width=16, centres=32)
     config.losses.update(pixel=20.0, code=2.5, domain=0.1, adversarial=0.2)
     config.losses.dec.update(pixel=20.0)
-    config.optimizer.update(learning_rate=0.01, warmup_steps=20, beta1=0.5)
+    config.optimizer.update(learning_rate=0.01, warmup_steps=20, beta1=0.8)
     config.augment.update(outline=0.0, sparse=0.0, rough=0.0)
     return config
 

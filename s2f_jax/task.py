@@ -44,7 +44,7 @@ def _optimizers(config: ConfigDict, names: list[str], steps: int) -> dict[str, o
 
     special = {
         "critic": optax.chain(
-            gradients.scale_by_adam(settings.beta1**lazy, settings.beta2**lazy),
+            gradients.scale_by_adam(settings.critic_beta1**lazy, settings.beta2**lazy),
             optax.scale_by_learning_rate(critic_rate),
         ),
         "domain_critic": adam(1, 0.9, 0.999, settings.l2),

@@ -1,6 +1,7 @@
 """Inputs that tests make for themselves."""
 
 import dataclasses
+import io
 import json
 import os
 import subprocess
@@ -10,6 +11,8 @@ from pathlib import Path
 import jax
 import numpy as np
 from PIL import Image
+from scipy import ndimage
+from skimage import morphology
 
 import fm_jax
 from face_core import bundle
@@ -72,3 +75,58 @@ def python(*arguments, cwd=ROOT, **variables):
     return subprocess.run(
         [sys.executable, *map(str, arguments)], cwd=cwd, env=os.environ | variables, capture_output=True, text=True
     )
+
+
+def sketch(seed):
+    return procedural.generate(seed, fields=["sketch"])["sketch"]
+
+
+def _thick(drawn, scale, pen):
+    large = np.kron(drawn, np.ones((scale, scale), np.uint8))
+    return ndimage.gaussian_filter(ndimage.minimum_filter(large, pen), 0.6)
+
+
+def _on_glass(drawn, ink):
+    return Image.fromarray(np.dstack([np.full((*drawn.shape, 3), ink, np.uint8), 255 - drawn]))
+
+
+def _saved(pixels, format, **options):
+    buffer = io.BytesIO()
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(buffer, format, **options)
+    return Image.open(buffer)
+
+
+def _photographed(drawn):
+    light = np.linspace(0.55, 0.95, 1536)[:, None, None] * np.array([1, 0.96, 0.88])
+    grain = np.random.default_rng(0).normal(0, 4, (1536, 1536, 3))
+    return _saved(((110 + 0.57 * _thick(drawn, 6, 1))[..., None] * light + grain).clip(0, 255).astype(np.uint8), "JPEG")
+
+
+def _turned(drawn):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return _saved(np.rot90(_thick(drawn, 2, 1)), "JPEG", exif=exif)
+
+
+WAYS_TO_DRAW = {
+    "white on black": lambda drawn: 255 - drawn,
+    "black on a transparent canvas": lambda drawn: _on_glass(drawn, 0),
+    "white on a transparent canvas": lambda drawn: _on_glass(drawn, 255),
+    "a palette with transparent paper": lambda drawn: _saved(
+        Image.fromarray(drawn).convert("P"), "GIF", transparency=255, optimize=False
+    ),
+    "thick pen": lambda drawn: _thick(drawn, 1, 3),
+    "thick pen, large": lambda drawn: _thick(drawn, 4, 9),
+    "a hairline, large": lambda drawn: np.where(morphology.skeletonize(_thick(drawn, 8, 3) < 128), 0, 255).astype(
+        np.uint8
+    ),
+    "grey pencil": lambda drawn: (175 + 0.28 * drawn).astype(np.uint8),
+    "yellow pen": lambda drawn: np.dstack([np.full_like(drawn, 255)] * 2 + [drawn]),
+    "chalk on green": lambda drawn: np.where(drawn[..., None], (20, 80, 40), 230).astype(np.uint8),
+    "JPEG": lambda drawn: _saved(drawn, "JPEG", quality=50),
+    "16-bit": lambda drawn: _saved(drawn.astype(np.uint16) * 200 + 9000, "PNG"),
+    "wide": lambda drawn: np.pad(drawn, ((0, 0), (90, 90)), constant_values=255),
+    "tall": lambda drawn: np.pad(drawn, ((60, 60), (0, 0)), constant_values=255),
+    "photographed under uneven light": _photographed,
+    "turned by EXIF": _turned,
+}

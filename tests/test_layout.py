@@ -4,7 +4,12 @@ import pytest
 
 from tests import samples
 
-MAY_IMPORT = {"face_core": set(), "fm_jax": {"face_core"}, "face_app": {"face_core", "fm_jax"}}
+MAY_IMPORT = {
+    "face_core": set(),
+    "fm_jax": {"face_core"},
+    "s2f_jax": {"face_core"},
+    "face_app": {"face_core", "fm_jax", "s2f_jax"},
+}
 OURS = {*MAY_IMPORT, "benchmarks", "configs", "tests"}
 
 
@@ -23,14 +28,17 @@ def test_imports_run_one_way(package):
 
 
 def test_the_commands_use_only_the_models_public_names():
-    assert {name for name in imports("face_app") if name.startswith("fm_jax")} == {"fm_jax"}
+    assert {name for name in imports("face_app") if name.startswith(("fm_jax", "s2f_jax"))} == {"fm_jax", "s2f_jax"}
 
 
 @pytest.mark.parametrize(
     ("code", "heavy"),
     [
-        ("import face_app.cli, fm_jax", {"jax", "numpy"}),
-        ("import fm_jax; fm_jax.FrankenMask", {"grain", "tensorflow_datasets", "orbax", "torch"}),
+        ("import face_app.cli, fm_jax, s2f_jax", {"jax", "numpy"}),
+        (
+            "import fm_jax, s2f_jax; fm_jax.FrankenMask, s2f_jax.S2FGAN",
+            {"huggingface_hub", "grain", "tensorflow_datasets", "orbax", "torch"},
+        ),
     ],
 )
 def test_imports_are_lazy(code, heavy):

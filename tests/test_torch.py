@@ -54,7 +54,7 @@ def test_bad_checkpoints_are_refused(state, tmp_path):
 
 @pytest.mark.parametrize(("batched", "library_norm"), [(False, True), (True, True), (True, False)])
 def test_the_baseline_matches_the_parity_vectors(state, batched, library_norm):
-    from benchmarks.torch_frankenmask import FrankenMask
+    from benchmarks.frankenmask.network import FrankenMask
 
     baseline = FrankenMask(4, 64, batched, library_norm).eval()
     baseline.load_authors(state)

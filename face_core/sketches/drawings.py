@@ -31,7 +31,7 @@ def tidy(picture: Image.Image, name: str, reframe: bool = True) -> np.ndarray:
     darkness = _darkness(picture)
     if darkness.max() < _FAINTEST_INK:
         raise InputError(f"{name} is blank. Draw a face on it.")
-    ink = _without_specks(darkness > _threshold(darkness))
+    ink = _without_specks(darkness > _threshold(darkness, name))
     if not ink.any():
         raise InputError(f"{name} is blank but for specks. Draw a face on it.")
     left, top, width, height = _frame(ink) if reframe else (0, 0, *ink.shape[::-1])
@@ -68,10 +68,14 @@ def _darkness(picture: Image.Image) -> np.ndarray:
     return (np.asarray(paper_colours, np.int16) - pixels).max(-1).clip(0)
 
 
-def _threshold(darkness: np.ndarray) -> float:
+def _threshold(darkness: np.ndarray, name: str) -> float:
     """Otsu's threshold, lowered so that faint strokes count beside bold ones, but kept above the paper's grain."""
     split = filters.threshold_otsu(darkness)
     paper, ink = darkness[darkness <= split], darkness[darkness > split]
+    if not ink.size or (np.median(darkness) > 0.09 * ink.mean() and ink.mean() - paper.mean() < 7 * paper.std()):
+        raise InputError(
+            f"{name} has no clear lines on plain paper: it is blank, or a photo (see --photo and --trace)."
+        )
     return max(min(0.35 * ink.mean(), (paper.mean() + ink.mean()) / 2), min(split, paper.mean() + 4 * paper.std()))
 
 

@@ -1,0 +1,44 @@
+"""Paper-size FrankenMask."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from benchmarks.suite import Job, Suite, Timings, Variant
+from tests import parity
+
+
+def errors(codes: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    expected = parity.vectors("fm_paper")
+    return {
+        "codes": parity.relative_error(codes, expected["codes"]),
+        "logits": parity.relative_error(logits[:, ::8, ::8, 1:], expected["logits_every_8"]),
+        "labels": float((labels != expected["labels"]).mean()),
+    }
+
+
+def _rows(jobs: Mapping[str, Timings]) -> dict[str, Timings]:
+    if "train" in jobs:
+        return {"training step": jobs["train"]}
+    return {
+        "one mask reconstructed": jobs["reconstruct"],
+        # With no memory of faces, the cheapest swap encodes 18 planes and decodes: the work of a reconstruction.
+        "swap of seen faces; PyTorch encodes again": jobs["reconstruct"] | {"ours": jobs["swap"]["ours"]},
+        "swap of seen faces; PyTorch keeps codes": jobs["swap"],
+    }
+
+
+SUITE = Suite(
+    package=__name__,
+    fields=("mask",),
+    variants={
+        "compiled": Variant({"batched": True, "library_norm": False}, "default"),
+        "compiled_library_norm": Variant({"batched": True, "library_norm": True}, "default"),
+        "cuda_graphs": Variant({"batched": True, "library_norm": False}, "reduce-overhead", gpu_only=True),
+        "channels_last": Variant({"batched": True, "library_norm": True}),
+        "eager": Variant({"batched": False, "library_norm": True}),
+    },
+    jobs={"training": {"train": Job(1, 10)}, "editing": {"reconstruct": Job(8, 50), "swap": Job(8, 50)}},
+    batch=Job(8, 64),
+    rows=_rows,
+)

@@ -1,0 +1,41 @@
+"""frankenface's side of the benchmark: the loop's own step, and the public editing calls."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+
+import fm_jax
+from benchmarks import frankenmask, jax_side
+from benchmarks.contender import Inputs, Workload
+from configs import fm
+from face_core import InputNotice, bundle
+from face_core.parts import FACE
+from fm_jax import from_torch, task
+from fm_jax.model import KIND
+from tests import parity
+
+
+def training(platform: str) -> Workload:
+    jax_side.start(platform)
+    config = fm.get_config("paper")
+    config.model.positions = "learned"  # As in the baseline.
+    trainer = jax_side.Trainer(task.make_task(config, FACE, steps=1), platform)
+    return Workload({"train": trainer.train}, jax_side.device_peak)
+
+
+def editing(platform: str, seen: Sequence[Inputs]) -> Workload:
+    jax_side.start(platform)
+    warnings.simplefilter("ignore", InputNotice)
+    arch, params = from_torch.convert(parity.state_dict("fm_paper"))
+    description = {"kind": KIND, "model": dataclasses.asdict(arch), "classes": FACE.names}
+    model = fm_jax.FrankenMask(bundle.Bundle(description, {KIND: params}))
+
+    def errors() -> dict[str, float]:
+        codes = model.encode(parity.vectors("fm_paper")["masks"])
+        return frankenmask.errors(codes, model.logits(codes), model.decode(codes))
+
+    jobs = {
+        "reconstruct": lambda faces: [model.reconstruct(face["mask"]) for face in faces],
+        "swap": lambda faces: [model.swap(seen[0]["mask"], hair=seen[1]["mask"]) for _ in faces],
+    }
+    return Workload(jobs, jax_side.device_peak, errors)

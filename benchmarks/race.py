@@ -1,0 +1,72 @@
+"""Gives every PyTorch variant a trial, and then lets the fastest take turns with frankenface on the same inputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from benchmarks.contender import Contender, Inputs
+from benchmarks.suite import Suite
+
+OURS = "frankenface"
+
+
+class Race:
+    def __init__(
+        self, suite: Suite, faces: Inputs, platform: str, variants: Sequence[str] | None, batch: int | None
+    ) -> None:
+        self.suite, self.faces, self.platform = suite, faces, platform
+        self.batch = batch or getattr(suite.batch, platform)
+        self.variants = [
+            name
+            for name, variant in suite.variants.items()
+            if name in (variants or suite.variants) and (platform == "gpu" or not variant.gpu_only)
+        ]
+
+    def _take(self, rows: np.ndarray) -> list[Inputs]:
+        return [{field: values.take(row, 0, mode="wrap") for field, values in self.faces.items()} for row in rows]
+
+    def _inputs(self, kind: str, job: str, turn: int) -> list[Inputs]:
+        """Each turn has new faces, so that none is found remembered."""
+        calls = getattr(self.suite.jobs[kind][job], self.platform)
+        shape = (calls, self.batch) if kind == "training" else (calls,)
+        return self._take(turn * np.prod(shape) + np.arange(np.prod(shape)).reshape(shape))
+
+    def _trial(self, name: str, kind: str) -> tuple[Contender, dict[str, float]]:
+        arguments: list[Any] = [self.platform, self._take(np.array([-2, -1]))] if kind == "editing" else [self.platform]
+        if name == OURS:
+            contender = Contender(name, f"{self.suite.package}.ours", kind, *arguments)
+        else:
+            contender = Contender(name, f"{self.suite.package}.baseline", kind, *arguments, self.suite.variants[name])
+        jobs = self.suite.jobs[kind]
+        record = {"first_call_seconds": sum(contender.time(job, self._inputs(kind, job, 0)[:1]) for job in jobs)}
+        record |= {job: min(contender.time(job, self._inputs(kind, job, turn)) for turn in (1, 2)) for job in jobs}
+        record["peak_gb"] = contender.peak_bytes() / 1e9
+        errors = {f"{what}_error": error for what, error in contender.errors().items()}
+        if not all(error < (0.1 if self.platform == "gpu" else 1e-3) for error in errors.values()):
+            raise SystemExit(f"{name} does not match the parity vectors: {errors}")
+        return contender, record | errors
+
+    def run(self, kind: str, rounds: int) -> dict[str, Any]:
+        jobs = self.suite.jobs[kind]
+        running: dict[str, Contender] = {}
+        trials: dict[str, dict[str, float]] = {}
+        for name in *self.variants, OURS:
+            running[name], trials[name] = self._trial(name, kind)
+            figures = "  ".join(f"{key} {value:.4g}" for key, value in trials[name].items())
+            print(f"  {kind} trial, {name}: {figures}", flush=True)
+            best = {job: min(trials.keys() - {OURS}, key=lambda name: trials[name][job]) for job in jobs}
+            for beaten in running.keys() - {OURS, *best.values()}:
+                running.pop(beaten).close()
+
+        timings = {}
+        for job in jobs:
+            turns = [
+                [running[name].time(job, self._inputs(kind, job, 3 + turn)) for name in (OURS, best[job])]
+                for turn in range(rounds)
+            ]
+            ours, theirs = zip(*turns, strict=True)
+            timings[job] = {"baseline": best[job], "ours": ours, "theirs": theirs}
+        for contender in running.values():
+            contender.close()
+        return {"batch": self.batch if kind == "training" else 1, "trials": trials, "rows": self.suite.rows(timings)}

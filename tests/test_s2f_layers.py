@@ -1,0 +1,122 @@
+"""Each fast layer against its plain formula, in the form for a CPU and in those for an accelerator."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jax import lax
+
+from face_core import convolution
+from s2f_jax import discriminator, encoder, layers, mapping, resample
+from tests.parity import relative_error
+
+LAYOUT = "NHWC", "HWIO", "NHWC"
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
+
+
+def plain_conv(x, kernel, stride=1, padding=(0, 0), dilation=1):
+    return lax.conv_general_dilated(x, kernel, (stride,) * 2, [padding] * 2, (dilation,) * 2, dimension_numbers=LAYOUT)
+
+
+def plain_blur(x, padding, dilation=1):
+    taps = np.outer([1, 3, 3, 1], [1, 3, 3, 1])[..., None, None] / 64 * np.eye(x.shape[-1])
+    return plain_conv(x, taps.astype(np.float32), 1, padding, dilation)
+
+
+def plain_up(x, kernel):
+    return 4 * plain_blur(plain_conv(x, kernel[::-1, ::-1], 1, (2, 2), dilation=2), (1, 1))
+
+
+def plain_down(x, kernel):
+    return plain_conv(plain_blur(x, (2, 2) if len(kernel) == 3 else (1, 1)), kernel, stride=2)
+
+
+def assert_same_function(fast, plain, *inputs, second_order=False):
+    def results(function):
+        def energy(*inputs):
+            return jnp.sin(function(*inputs) / 8).sum()
+
+        def penalty(*inputs):
+            return jnp.square(jax.grad(energy)(*inputs)).sum()
+
+        every = tuple(range(len(inputs)))
+        return (
+            function(*inputs),
+            *jax.grad(energy, every)(*inputs),
+            *(jax.grad(penalty, every)(*inputs) if second_order else ()),
+        )
+
+    for found, expected in zip(jax.jit(lambda: results(fast))(), jax.jit(lambda: results(plain))(), strict=True):
+        assert found.shape == expected.shape and relative_error(found, np.asarray(expected)) < 5e-5
+
+
+def test_winograd_is_a_convolution_to_the_second_derivative():
+    x, kernel = noise(2, 8, 12, 5), noise(3, 3, 5, 7)
+    assert_same_function(convolution.winograd, lambda *both: plain_conv(*both, 1, (1, 1)), x, kernel, second_order=True)
+
+
+def test_a_prepared_kernel_gives_the_same_result():
+    for x in noise(1, 16, 16, 64), noise(1, 5, 5, 64):
+        kernel = noise(3, 3, 64, 8)
+        found = convolution.conv3x3(x, convolution.prepare3x3(x, kernel))
+        assert relative_error(found, np.asarray(plain_conv(x, kernel, 1, (1, 1)))) < 2e-5
+
+
+@pytest.mark.parametrize("form", ["cpu", "folded", "accelerator"])
+def test_resampling_convolutions(form, monkeypatch):
+    monkeypatch.setattr(convolution, "on_cpu", lambda: form == "cpu")
+    monkeypatch.setattr(resample, "_FOLDED_PAIRS", 99 if form == "folded" else 0)
+    x = noise(2, 8, 8, 3)
+    assert_same_function(resample.upsampling_conv, plain_up, x, noise(3, 3, 3, 4))
+    for taps in 1, 3:
+        assert_same_function(resample.downsampling_conv, plain_down, x, noise(taps, taps, 3, 4), second_order=True)
+
+
+def test_upsampling_a_picture():
+    assert_same_function(resample.upsample, lambda x: 4 * plain_blur(x, (2, 2), dilation=2), noise(2, 4, 4, 3))
+
+
+@pytest.mark.parametrize("upsample", [False, True])
+def test_modulating_maps_is_modulating_kernels(upsample):
+    x, codes, layer = noise(2, 4, 4, 3), noise(2, 5), layers.StyledConv(6, upsample)
+    params = {"kernel": noise(3, 3, 3, 6), "bias": noise(6), "style": {"kernel": noise(5, 3), "bias": noise(3)}}
+    found = jax.jit(layer.apply)({"params": params}, x, codes)
+    for row, style in enumerate(codes @ params["style"]["kernel"] / 5**0.5 + params["style"]["bias"]):
+        kernel = params["kernel"] * style[:, None]
+        kernel /= np.sqrt(np.square(kernel).sum((0, 1, 2)))
+        maps = plain_up(x[row, None], kernel) if upsample else plain_conv(x[row, None], kernel, 1, (1, 1))
+        np.testing.assert_allclose(found[row], 2**0.5 * jax.nn.leaky_relu(maps[0] + params["bias"], 0.2), atol=1e-5)
+
+
+def test_the_domain_critic_reverses_only_the_codes_gradient():
+    x = noise(4)
+    np.testing.assert_array_equal(discriminator.reverse_gradient(x), x)
+    np.testing.assert_allclose(jax.grad(lambda x: jnp.square(discriminator.reverse_gradient(x)).sum())(x), -2 * x)
+
+
+def test_dec_without_an_edit_is_the_identity_with_finite_gradients():
+    module, codes = mapping.LearnedEdit(4), noise(2, 16)
+    shifts = np.array([[0, 0, 0], [1, -1, 0]], np.float32)
+    params = jax.tree.map(
+        lambda leaf: noise(*leaf.shape), jax.eval_shape(module.init, jax.random.key(0), codes, shifts)
+    )
+    edited = jax.jit(module.apply)(params, codes, shifts)
+    np.testing.assert_array_equal(edited[0], codes[0])
+    gradients = jax.jit(jax.grad(lambda *both: module.apply(*both, shifts).sum(), (0, 1)))(params, codes)
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradients))
+    # Shifts that add up to zero are still an edit, so the change depends on the code.
+    assert not np.allclose(edited[1] - codes[1], (jax.jit(module.apply)(params, 2 * codes, shifts) - 2 * codes)[1])
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 255))
+def test_shading_keeps_every_thin_line(column):
+    ink = np.zeros((1, 256, 256), np.float32)
+    ink[..., column] = 1
+    seen = encoder.shaded(ink, 64)[0, ..., 0]
+    assert (seen[:, column // 4] == 1).all() and seen.sum() == 64

@@ -20,7 +20,7 @@ from face_core.training.config import base_config
 def paper() -> ConfigDict:
     config = base_config("s2f_paper", kind="s2fgan")
     config.update(batch_size=24, num_epochs=200, variant="dis", attributes=(), vgg="timm/vgg19.tv_in1k")
-    config.update(r1_gamma=1.0, r1_every_steps=16, ema_decay=0.5 ** (32 / 10_000))
+    config.update(cpu_rows_at_once=2, r1_gamma=1.0, r1_every_steps=16, ema_decay=0.5 ** (32 / 10_000))
     config.model = {
         "resolution": 256,
         "code_size": 512,
@@ -36,6 +36,7 @@ def paper() -> ConfigDict:
         "max_critic_width": 512,
         "mapping_width": 64,
         "centres": 256,
+        "score_limit": 0.0,
     }
     config.losses = {
         "distance": "l1",  # Between codes. The paper's text has: l2.
@@ -77,12 +78,12 @@ def paper() -> ConfigDict:
 
 def compact() -> ConfigDict:
     config = paper()
-    config.update(name="s2f_compact", batch_size=32, num_train_steps=60_000, vgg="timm/vgg16.tv_in1k", ema_decay=0.998)
-    config.update(log_every_steps=500, eval_every_steps=10_000, checkpoint_every_steps=10_000)
+    config.update(name="s2f_compact", batch_size=32, num_train_steps=46_500, vgg="timm/vgg16.tv_in1k", ema_decay=0.998)
+    config.update(cpu_rows_at_once=32, log_every_steps=500, eval_every_steps=10_000, checkpoint_every_steps=10_000)
     config.data.in_memory = True
     config.model.update(resolution=128, code_size=256, width=48, max_width=192, critic_width=32, max_critic_width=256)
     config.model.update(encoder="light", encoder_width=32, max_encoder_width=96)
-    config.model.update(sketch_input="shaded", sketch_size=64, sketch_width=64)
+    config.model.update(sketch_input="shaded", sketch_size=64, sketch_width=64, score_limit=1.6)
     config.losses.update(code=5.0, perceptual=6.0, pixel=5.0, domain=0.0, score=4.0, visible_edit=1.0)
     config.optimizer.update(learning_rate=0.0025, schedule="tail", warmup_steps=100, beta1=0.5)
     config.ada.target = 0.0
@@ -109,7 +110,9 @@ def demo() -> ConfigDict:
 def tiny() -> ConfigDict:
     config = paper()
     config.update(name="s2f_tiny", batch_size=4, num_train_steps=4, log_every_steps=1, checkpoint_every_steps=2)
-    config.update(vgg="", r1_every_steps=2, ema_decay=0.5, attributes=("smiling", "male", "eyeglasses"))
+    config.update(
+        vgg="", cpu_rows_at_once=16, r1_every_steps=2, ema_decay=0.5, attributes=("smiling", "male", "eyeglasses")
+    )
     config.data.procedural_faces = 64
     config.model.update(resolution=32, code_size=16, width=4, max_width=4, critic_width=4, max_critic_width=4)
     config.model.update(encoder="light", encoder_width=4, max_encoder_width=4, mapping_width=4, centres=16)

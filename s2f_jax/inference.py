@@ -19,7 +19,7 @@ _JOBS: dict[str, tuple[str | None, Callable[..., jax.Array]]] = {
         "photo_encoder",
         lambda networks, photos: networks.encode_photo(pictures.to_signed(photos, networks.arch.resolution)),
     ),
-    "decode": ("generator", lambda networks, codes, colours: pictures.to_bytes(networks.decode(codes, colours))),
+    "decode": ("generator", lambda networks, codes, colours: pictures.to_bytes(networks.draw(codes, colours))),
     "edit": (None, Networks.edit),
     "scores": (None, Networks.scores),
     "refine": (None, lambda networks, codes, share: refine.refine(codes, networks.params["centres"]["codes"], share)),
@@ -48,7 +48,9 @@ class Runner:
 
     def _load(self, name: str | None) -> tuple[Any, Any]:
         wanted = {
-            other: params for other, params in self.params.items() if other in ((name,) if name else _SMALL_NETWORKS)
+            other: params
+            for other, params in self.params.items()
+            if other in ((name, "directions") if name else _SMALL_NETWORKS)
         }
         params = jax.device_put(jax.tree.map(lambda value: np.asarray(value, np.float32), wanted))
         return params, {name: _derive(name, self.arch, self.dtype, params)} if name else {}

@@ -1,6 +1,5 @@
 """StyleGAN2's layers. Weights are stored at unit variance and scaled at each use: the equalised learning rate."""
 
-import functools
 import math
 from collections.abc import Callable
 
@@ -10,7 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from face_core import convolution
-from face_core.convolution import Kernel, Maps
+from face_core.convolution import Form, Kernel, Maps
 from s2f_jax import resample
 
 Codes = Float[Array, "batch code"]
@@ -29,10 +28,10 @@ def pixel_norm(x: Codes) -> Codes:
     return x * lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + 1e-8)
 
 
-def _derived(module: nn.Module, name: str, value: Array, prepare: Callable[[Array], Array] = jnp.asarray) -> Array:
-    """A value that depends on weights alone. Inference prepares it once, and keeps it in the `derived` collection."""
+def _derived(module: nn.Module, name: str, value: Array) -> Array:
+    """A value that depends on weights alone. Inference computes it once, and keeps it in the `derived` collection."""
     if module.has_variable(DERIVED, name) or module.is_mutable_collection(DERIVED):
-        return module.variable(DERIVED, name, prepare, value).value
+        return module.variable(DERIVED, name, lambda: value).value
     return value
 
 
@@ -57,10 +56,12 @@ def _kernel(module: nn.Module, taps: int, inputs: int, outputs: int) -> Kernel:
     )
 
 
-def _convolve(module: nn.Module, x: Maps, kernel: Kernel, resampling: Callable[[Maps, Kernel], Maps] | None) -> Maps:
-    if resampling is None and len(kernel) == 3:
-        return convolution.conv3x3(x, _derived(module, "kernel", kernel, functools.partial(convolution.prepare3x3, x)))
-    return (resampling or convolution.pointwise)(x, _derived(module, "kernel", kernel))
+def _convolve(module: nn.Module, x: Maps, kernel: Kernel, resampling: Callable[[Maps, Kernel], Form] | None) -> Maps:
+    if resampling:
+        form = resampling(x, kernel)
+    else:
+        form = convolution.form3x3(x) if len(kernel) == 3 else Form(convolution.pointwise)
+    return form.apply(x, _derived(module, "kernel", form.prepare(kernel).astype(x.dtype)))
 
 
 class Conv(nn.Module):
@@ -74,7 +75,7 @@ class Conv(nn.Module):
     @nn.compact
     def __call__(self, x: Maps) -> Maps:
         kernel = _kernel(self, self.taps, x.shape[-1], self.outputs)
-        x = _convolve(self, x, kernel, resample.downsampling_conv if self.downsample else None)
+        x = _convolve(self, x, kernel, resample.downsampling if self.downsample else None)
         if self.linear:
             return x
         return activate(x + self.param("bias", nn.initializers.zeros, (self.outputs,)).astype(x.dtype))
@@ -103,7 +104,7 @@ class StyledConv(nn.Module):
         energy = _derived(self, "energy", jnp.square(kernel).sum((0, 1)))
         demodulation = lax.rsqrt(jnp.square(styles) @ energy + 1e-8)
         x = x * styles[:, None, None].astype(x.dtype)
-        x = _convolve(self, x, kernel, resample.upsampling_conv if self.upsample else None)
+        x = _convolve(self, x, kernel, resample.upsampling if self.upsample else None)
         bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
         return activate(x * demodulation[:, None, None].astype(x.dtype) + bias.astype(x.dtype))
 

@@ -28,6 +28,13 @@ def linear_edit(codes: Codes, directions: Directions, shifts: Shifts) -> Codes:
     return codes + shifts @ unit(directions).T
 
 
+def limit_scores(codes: Codes, directions: Directions, limit: float) -> Codes:
+    """Eases scores beyond 1 towards `limit`, since a decoder distorts faces far outside those it has seen."""
+    present, room = scores(codes, directions), limit - 1
+    beyond = present - present.clip(-1, 1)
+    return linear_edit(codes, directions, room * jnp.tanh(beyond / room) - beyond)
+
+
 def _conv(module: nn.Module, name: str, x: Array, outputs: int, taps: int = 3) -> Array:
     length, inputs = x.shape[1:]
     kernel = module.param(name, nn.initializers.normal(1.0), (taps, inputs, outputs))

@@ -56,6 +56,7 @@ class Architecture:
     critic_sees_attributes: bool = False
     mapping_width: int = 64
     centres: int = 256
+    score_limit: float = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "attributes", tuple(self.attributes))
@@ -68,6 +69,8 @@ class Architecture:
         for name, value in vars(self).items():
             if type(value) is int and value < (least := 0 if name == "centres" else 1):
                 raise InputError(f"model.{name} must be {least} or more, not {value}.")
+        if self.score_limit and not self.score_limit > 1:
+            raise InputError(f"model.score_limit must be above 1, or 0 for none, not {self.score_limit}.")
         if len(self.attributes) > self.code_size:
             raise InputError(f"model.code_size must be at least the number of attributes, {len(self.attributes)}.")
 
@@ -156,6 +159,13 @@ class Networks:
 
     def decode(self, codes: Codes, colours: Codes | None = None) -> Maps:
         return self._apply("generator", codes, codes if colours is None else colours)
+
+    def draw(self, codes: Codes, colours: Codes | None = None) -> Maps:
+        """`decode` as users get it, within the model's score limit."""
+        given = [codes] if colours is None else [codes, colours]
+        if self.arch.score_limit:
+            given = [mapping.limit_scores(rows, self.directions, self.arch.score_limit) for rows in given]
+        return self.decode(*given)
 
     def criticise(self, pictures: Maps) -> tuple[Array, Shifts]:
         return self._apply("critic", pictures.astype(self.dtype))

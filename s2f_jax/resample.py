@@ -1,56 +1,71 @@
 """StyleGAN2's changes of resolution: convolutions around a [1, 3, 3, 1] blur."""
 
+import functools
+
 import einops
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from face_core import convolution
-from face_core.convolution import Kernel, Maps
+from face_core import convolution, winograd
+from face_core.convolution import Form, Kernel, Maps
 
 _TAPS = 1 / 8, 3 / 8, 3 / 8, 1 / 8
 # Up to this many pairs of channels, an accelerator does four times the arithmetic sooner than a pass over memory.
 _FOLDED_PAIRS = 192 * 192
+_TILED_SIDE = 64
 
 
-def blur(x: Maps, padding: int, stride: int = 1) -> Maps:
+def _blur_matrix(outputs: int) -> np.ndarray:
+    return np.stack([np.convolve(impulse, _TAPS) for impulse in np.eye(outputs)])
+
+
+def _tiled_halving() -> winograd.Scheme:
+    """The blur and three taps at stride 2: two taps meet the even blurred pixels, and one meets the odd ones."""
+    even, blurred, taps = winograd.scheme(2), _blur_matrix(2 * winograd.TILE + 1), np.eye(3)
+    inputs = np.vstack([even.inputs.matrix @ blurred[::2], blurred[1::2]]).round(12)
+    kernel = np.vstack([even.kernel @ taps[::2], *[taps[1]] * winograd.TILE])
+    outputs = np.hstack([even.outputs, np.eye(winograd.TILE)])
+    return winograd.Scheme(winograd.Window(inputs, 2 * winograd.TILE), kernel, outputs)
+
+
+_TILED = _tiled_halving()
+_HALVING = winograd.Window(_blur_matrix(1), step=2)
+
+
+def _blur(x: Maps, padding: int) -> Maps:
     x = convolution.pad(x, padding, padding)
     for axis in 1, 2:
         reach = x.shape[axis] - len(_TAPS) + 1
-        x = sum(tap * lax.slice_in_dim(x, start, start + reach, stride, axis) for start, tap in enumerate(_TAPS))
+        x = sum(tap * lax.slice_in_dim(x, start, start + reach, axis=axis) for start, tap in enumerate(_TAPS))
     return x
 
 
 def upsample(x: Maps) -> Maps:
     """Doubles a picture: zeros between its pixels, then the blur with gain 4."""
-    for axis in 1, 2:
-        padded = jnp.pad(x, [(1, 1) if other == axis else (0, 0) for other in range(4)])
-        beside = [lax.slice_in_dim(padded, start, start + x.shape[axis], axis=axis) for start in (0, 2)]
-        phases = jnp.stack([0.75 * x + 0.25 * neighbour for neighbour in beside], axis + 1)
-        x = phases.reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])
-    return x
+    return winograd.merge(_HALVING, 4 * x[None])
 
 
-def downsampling_conv(x: Maps, kernel: Kernel) -> Maps:
+def downsampling(x: Maps, kernel: Kernel) -> Form:
     """The blur, then a 1x1 or 3x3 convolution of stride 2."""
-    padding = len(kernel) // 2 + 1
     if _folds(kernel):
-        return convolution.native(x, _blurred(kernel), 2, padding)
+        return Form(functools.partial(convolution.native, stride=2, padding=len(kernel) // 2 + 1), _blurred)
     if len(kernel) == 1:
-        return convolution.pointwise(blur(x, padding, stride=2), kernel)
-    return convolution.strided(blur(x, padding), kernel)
+        return Form(lambda x, kernel: convolution.pointwise(winograd.split(_HALVING, x)[0], kernel))
+    if convolution.suits_tiles(x, _TILED_SIDE):
+        return Form(_TILED.convolve, _TILED.transform)
+    return Form(lambda x, kernel: convolution.strided(_blur(x, 2), kernel))
 
 
-def upsampling_conv(x: Maps, kernel: Kernel) -> Maps:
+def upsampling(x: Maps, kernel: Kernel) -> Form:
     """A transposed 3x3 convolution of stride 2, then the blur with gain 4."""
     if _folds(kernel):
-        phases = einops.rearrange(4 * _blurred(kernel), "(y p) (x q) i o -> y x i (p q o)", p=2, q=2)[::-1, ::-1]
-        return _interleave(convolution.native(x, phases, padding=1))
-    if convolution.on_cpu():
-        return 4 * blur(_transposed_by_phase(x, kernel), 1)
-    flipped, layout = kernel[::-1, ::-1].astype(x.dtype), ("NHWC", "HWIO", "NHWC")
-    return 4 * blur(lax.conv_general_dilated(x, flipped, (1, 1), [(2, 2)] * 2, (2, 2), dimension_numbers=layout), 1)
+        return Form(lambda x, phases: _interleave(convolution.native(x, phases, padding=1)), _four_phases)
+    if convolution.suits_tiles(x, _TILED_SIDE):
+        return Form(_TILED.convolve_transposed, lambda kernel: _TILED.transform(4 * kernel))
+    transposed = _transposed_by_phase if convolution.on_cpu() else _transposed
+    return Form(lambda x, kernel: _blur(transposed(x, kernel), 1), lambda kernel: 4 * kernel)
 
 
 def _folds(kernel: Kernel) -> bool:
@@ -59,9 +74,18 @@ def _folds(kernel: Kernel) -> bool:
 
 def _blurred(kernel: Kernel) -> Kernel:
     """The one kernel that does both the blur and the convolution."""
-    spread = np.stack([np.convolve(impulse, _TAPS) for impulse in np.eye(len(kernel))]).astype(np.float32)
-    weights = np.einsum("yY,xX->YXyx", spread, spread)[..., None, None]
-    return (weights * kernel).sum((2, 3))
+    spread = _blur_matrix(len(kernel)).astype(np.float32)
+    return (np.einsum("yY,xX->YXyx", spread, spread)[..., None, None] * kernel).sum((2, 3))
+
+
+def _four_phases(kernel: Kernel) -> Kernel:
+    """A 3x3 kernel for each of the four pixels that an input pixel becomes."""
+    return einops.rearrange(4 * _blurred(kernel), "(y p) (x q) i o -> y x i (p q o)", p=2, q=2)[::-1, ::-1]
+
+
+def _transposed(x: Maps, kernel: Kernel) -> Maps:
+    flipped = kernel[::-1, ::-1].astype(x.dtype)
+    return lax.conv_general_dilated(x, flipped, (1, 1), [(2, 2)] * 2, (2, 2), dimension_numbers=convolution.LAYOUT)
 
 
 def _transposed_by_phase(x: Maps, kernel: Kernel) -> Maps:

@@ -137,9 +137,7 @@ def make_task(config: ConfigDict, arch: Architecture, data: Dataset, steps: int,
         codes = networks.encode_sketch(to_ink(batch["sketch"]))
         return {
             "faces": jnp.ones(len(codes)),
-            "sketch_to_photo_l1": losses.l1(
-                networks.decode(codes), pictures.to_signed(batch["image"], arch.resolution)
-            ),
+            "sketch_to_photo_l1": losses.l1(networks.draw(codes), pictures.to_signed(batch["image"], arch.resolution)),
             "score_accuracy": (networks.scores(codes) * batch["attributes"][:, columns] > 0).mean(-1),
         }
 
@@ -156,7 +154,7 @@ def make_task(config: ConfigDict, arch: Architecture, data: Dataset, steps: int,
         shifts = np.array([[shift * (name == other) for other in arch.attributes] for name, shift in moves], np.float32)
         edited = networks.edit(jnp.tile(codes, (len(moves), 1)), shifts.repeat(len(codes), 0))
         every = jnp.concatenate([*([networks.encode_photo(photos)] if has_photo_encoder else []), codes, edited])
-        drawn = list(jax.lax.map(networks.decode, every.reshape(-1, *codes.shape)))
+        drawn = list(jax.lax.map(networks.draw, every.reshape(-1, *codes.shape)))
         side = max(_PREVIEW_SIDE, arch.resolution)
         paper = 1 - 2 * (jax.image.resize(ink, (len(ink), side, side), "linear") * 2).clip(0, 1)[..., None].repeat(
             3, -1

@@ -37,7 +37,7 @@ def plain_down(x, kernel):
 
 
 def assert_same_function(fast, plain, *inputs, second_order=False):
-    def results(function):
+    def results(function, *inputs):
         def energy(*inputs):
             return jnp.sin(function(*inputs) / 8).sum()
 
@@ -51,30 +51,21 @@ def assert_same_function(fast, plain, *inputs, second_order=False):
             *(jax.grad(penalty, every)(*inputs) if second_order else ()),
         )
 
-    for found, expected in zip(jax.jit(lambda: results(fast))(), jax.jit(lambda: results(plain))(), strict=True):
+    both = (jax.jit(results, static_argnums=0)(function, *inputs) for function in (fast, plain))
+    for found, expected in zip(*both, strict=True):
         assert found.shape == expected.shape and relative_error(found, np.asarray(expected)) < 5e-5
 
 
-def test_winograd_is_a_convolution_to_the_second_derivative():
-    x, kernel = noise(2, 8, 12, 5), noise(3, 3, 5, 7)
-    assert_same_function(convolution.winograd, lambda *both: plain_conv(*both, 1, (1, 1)), x, kernel, second_order=True)
-
-
-def test_a_prepared_kernel_gives_the_same_result():
-    for x in noise(1, 16, 16, 64), noise(1, 5, 5, 64):
-        kernel = noise(3, 3, 64, 8)
-        found = convolution.conv3x3(x, convolution.prepare3x3(x, kernel))
-        assert relative_error(found, np.asarray(plain_conv(x, kernel, 1, (1, 1)))) < 2e-5
-
-
-@pytest.mark.parametrize("form", ["cpu", "folded", "accelerator"])
-def test_resampling_convolutions(form, monkeypatch):
-    monkeypatch.setattr(convolution, "on_cpu", lambda: form == "cpu")
+@pytest.mark.parametrize("form", ["cpu", "tiled", "folded", "accelerator"])
+def test_every_form_of_convolution(form, monkeypatch):
+    monkeypatch.setattr(convolution, "on_cpu", lambda: form in ("cpu", "tiled"))
+    monkeypatch.setattr(convolution, "suits_tiles", lambda *_, **__: form == "tiled")
     monkeypatch.setattr(resample, "_FOLDED_PAIRS", 99 if form == "folded" else 0)
-    x = noise(2, 8, 8, 3)
-    assert_same_function(resample.upsampling_conv, plain_up, x, noise(3, 3, 3, 4))
-    for taps in 1, 3:
-        assert_same_function(resample.downsampling_conv, plain_down, x, noise(taps, taps, 3, 4), second_order=True)
+    x, kernel = noise(2, 8, 16, 3), noise(3, 3, 3, 4)
+    assert_same_function(convolution.conv3x3, lambda *both: plain_conv(*both, 1, (1, 1)), x, kernel, second_order=True)
+    assert_same_function(lambda *both: resample.upsampling(*both)(*both), plain_up, x, kernel)
+    for taps in kernel, kernel[:1, :1]:
+        assert_same_function(lambda *both: resample.downsampling(*both)(*both), plain_down, x, taps, second_order=True)
 
 
 def test_upsampling_a_picture():

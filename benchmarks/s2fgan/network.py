@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,6 +13,20 @@ _TAPS = 1 / 8, 3 / 8, 3 / 8, 1 / 8
 
 def _activate(x: Tensor) -> Tensor:
     return functional.leaky_relu(x, 0.2) * math.sqrt(2)
+
+
+class _Depthwise(torch.autograd.Function):
+    """A depthwise convolution by constant taps, or its transpose. PyTorch's own second derivative is very slow."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, taps: Tensor, stride: int, padding: int, transposed: bool) -> Tensor:
+        context.settings = taps, stride, padding, not transposed
+        convolve: Any = functional.conv_transpose2d if transposed else functional.conv2d
+        return convolve(x, taps, stride=stride, padding=padding, groups=len(taps))
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return _Depthwise.apply(gradients[0], *context.settings), None, None, None, None
 
 
 class S2FGAN:
@@ -36,6 +51,8 @@ class S2FGAN:
     def _blur(self, x: Tensor, padding: int, stride: int = 1) -> Tensor:
         if self.library_blur:
             taps = self.taps.expand(x.shape[1], 1, 4, 4).to(x.dtype).contiguous(memory_format=self.layout)
+            if not torch.compiler.is_compiling():
+                return _Depthwise.apply(x, taps, stride, padding, False)
             return functional.conv2d(x, taps, stride=stride, padding=padding, groups=x.shape[1])
         x = functional.pad(x, (padding,) * 4)
         reach = x.shape[2] - 3

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import einops
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -35,11 +36,17 @@ def load(source: str) -> Blocks:
     return [*blocks[:-1], blocks[-1][:1]]
 
 
+def _max_pool(x: Array) -> Array:
+    """In pairs, since the gradient of a reduction counts ties in a pass of its own."""
+    x = jnp.maximum(*jnp.unstack(einops.rearrange(x, "b (y i) x c -> b y i x c", i=2), axis=2))
+    return jnp.maximum(*jnp.unstack(einops.rearrange(x, "b y (x j) c -> b y x j c", j=2), axis=3))
+
+
 def activations(blocks: Blocks, x: Array) -> Iterator[list[Array]]:
     """Yields each block's activations."""
     for index, block in enumerate(blocks):
         if index:
-            x = einops.reduce(x, "b (y 2) (x 2) c -> b y x c", "max")
+            x = _max_pool(x)
         maps = []
         for layer in block:
             x = jax.nn.relu(convolution.conv3x3(x, layer["kernel"]) + layer["bias"].astype(x.dtype))

@@ -58,7 +58,9 @@ def _ridges(edges: np.ndarray, smoothing: float, floor: float) -> np.ndarray:
     down, across = np.gradient(ndimage.gaussian_filter(edges, smoothing))
     down_down, mixed = np.gradient(down)
     y, x = np.nonzero(edges > floor)
-    angle = np.arctan2(-2 * mixed[y, x], (down_down - np.gradient(across, axis=1))[y, x]) / 2
+    vertical, horizontal = down_down[y, x], np.gradient(across, axis=1)[y, x]
+    convex = np.where(vertical + horizontal > 0, 1, -1)  # On a ridge's flank the curvature has the other sign.
+    angle = np.arctan2(2 * convex * mixed[y, x], convex * (horizontal - vertical)) / 2
     step = np.stack([np.sin(angle), np.cos(angle)])
     beside = [
         ndimage.map_coordinates(edges, np.stack([y, x]) + side, order=1, mode="nearest") for side in (step, -step)

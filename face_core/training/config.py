@@ -16,7 +16,7 @@ from face_core.errors import InputError
 
 _CPU_ROWS_AT_ONCE = 16
 _AT_LEAST = {
-    **dict.fromkeys(["batch_size", "accumulation_steps", "keep_checkpoints"], 1),
+    **dict.fromkeys(["batch_size", "accumulation_steps", "cpu_rows_at_once", "keep_checkpoints"], 1),
     **dict.fromkeys(["log_every_steps", "eval_every_steps", "checkpoint_every_steps"], 1),
     **dict.fromkeys(["seed", "num_train_steps", "num_epochs"], 0),
 }
@@ -38,6 +38,7 @@ def base_config(name: str, kind: str = "frankenmask") -> ConfigDict:
             "seed": 0,
             "batch_size": 64,
             "accumulation_steps": config_dict.placeholder(int),
+            "cpu_rows_at_once": _CPU_ROWS_AT_ONCE,
             "num_train_steps": config_dict.placeholder(int),
             "num_epochs": 50,
             "log_every_steps": 50,
@@ -55,7 +56,7 @@ def accumulation_steps(config: ConfigDict) -> int:
     if config.accumulation_steps is not None:
         return int(config.accumulation_steps)
     rows = max(1, config.batch_size // jax.device_count())
-    most = _CPU_ROWS_AT_ONCE if jax.default_backend() == "cpu" else rows
+    most = config.get("cpu_rows_at_once", _CPU_ROWS_AT_ONCE) if jax.default_backend() == "cpu" else rows
     return next(steps for steps in range(1, rows + 1) if rows % steps == 0 and rows // steps <= most)
 
 
@@ -66,7 +67,7 @@ def default_workdir(config: ConfigDict) -> Path:
 
 def check(config: ConfigDict) -> None:
     for field, least in _AT_LEAST.items():
-        if config[field] is not None and config[field] < least:
+        if config.get(field) is not None and config[field] < least:
             raise InputError(f"{field} must be {least} or more, not {config[field]}.")
 
 

@@ -65,7 +65,7 @@ def _mix(matrix: np.ndarray, x: Array) -> Array:
 
     @jax.custom_gradient  # Autodiff would multiply by a transposed view, which XLA does far more slowly.
     def product(x: Array) -> tuple[Array, Callable[[Array], Array]]:
-        flat = np.kron(matrix, matrix).astype(np.float32) @ x.reshape(len(x), -1)
+        flat = jnp.asarray(np.kron(matrix, matrix), x.dtype) @ x.reshape(len(x), -1)
         return flat.reshape(-1, *x.shape[1:]), functools.partial(_mix, matrix.T)
 
     return product(x)
@@ -75,7 +75,7 @@ def _multiply(tiles: Tiles, transformed: Array) -> Tiles:
     return (tiles.reshape(len(tiles), -1, tiles.shape[-1]) @ transformed).reshape(*tiles.shape[:-1], -1)
 
 
-def _weighted_sum(terms: Iterable[tuple[float, Array]]) -> Array:
+def weighted_sum(terms: Iterable[tuple[float, Array]]) -> Array:
     return functools.reduce(jnp.add, (float(weight) * term for weight, term in terms if weight))
 
 
@@ -87,7 +87,7 @@ def split(window: Window, x: Maps) -> Tiles:
     for axis in -2, -3:
         reach = x.shape[axis] - span + 1
         pixels = [lax.slice_in_dim(x, start, start + reach, window.step, axis) for start in range(span)]
-        x = jnp.stack([_weighted_sum(zip(row, pixels, strict=True)) for row in window.matrix])
+        x = jnp.stack([weighted_sum(zip(row, pixels, strict=True)) for row in window.matrix])
     return lax.collapse(x, 0, 2)
 
 
@@ -106,7 +106,7 @@ def merge(window: Window, tiles: Tiles) -> Maps:
             for row in range(count)
             for start in range(3)
         ]
-        phases = [_weighted_sum(zip(column, near, strict=True)) for column in weights.reshape(-1, step).T]
+        phases = [weighted_sum(zip(column, near, strict=True)) for column in weights.reshape(-1, step).T]
         pixels = jnp.moveaxis(jnp.stack(phases), 0, axis)
         x = lax.collapse(pixels, pixels.ndim + axis - 1, pixels.ndim + axis + 1)
     return x

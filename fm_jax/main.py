@@ -14,7 +14,6 @@ from face_core.training import command
 from face_core.training.config import default_workdir
 from face_core.training.logs import preview_path
 from fm_jax import task
-from fm_jax.model import KIND
 
 
 def main(config: ConfigDict, workdir: str | None) -> None:
@@ -33,4 +32,4 @@ def main(config: ConfigDict, workdir: str | None) -> None:
 
 
 if __name__ == "__main__":
-    command.run(main, KIND)
+    command.run(main)

@@ -15,7 +15,7 @@ from face_core.files import PathLike
 from face_core.metrics import segmentation
 from face_core.parts import Classes
 from face_core.training import gradients, loop
-from face_core.training.config import TrainingData, accumulation_steps, default_workdir, load_data
+from face_core.training.config import TrainingData, accumulation_steps, check_start, default_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from fm_jax import augment, editing, losses
 from fm_jax.model import KIND, Architecture, to_labels
@@ -80,7 +80,7 @@ def make_task(config: ConfigDict, classes: Classes, steps: int) -> Task:
 
 
 def run(config: ConfigDict, workdir: Path) -> tuple[TrainState, TrainingData]:
-    sharding.make_mesh(config.platform)  # Wrong settings should fail before the data is prepared.
+    check_start(config, KIND)
     arch = Architecture(**config.model)
     data = load_data(config, FIELDS, arch.resolution, paper_split="frankenmask")
     steps = 0 if arch.network == "hard_swap" else data.steps(config)

@@ -134,7 +134,7 @@ class S2FGAN:
             raise InputError(
                 "This model has no cluster centres to refine with. Fit some: faces import CHECKPOINT OUT --data DATA"
             )
-        return _unbatch(self._run("refine", *_aligned(codes, np.float32([strength]))), codes.ndim > 1)
+        return _unbatch(self._run("refine", *_aligned(codes, np.full(1, strength, np.float32))), codes.ndim > 1)
 
     def scores(self, code: ArrayLike) -> np.ndarray:
         """Returns how much a code has of each of `attributes`."""

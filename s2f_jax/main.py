@@ -13,7 +13,6 @@ from face_core.training import checkpoints, command
 from face_core.training.config import default_workdir
 from face_core.training.logs import preview_path
 from s2f_jax import task
-from s2f_jax.model import KIND
 
 
 def main(config: ConfigDict, workdir: str | None) -> None:
@@ -30,4 +29,4 @@ def main(config: ConfigDict, workdir: str | None) -> None:
 
 
 if __name__ == "__main__":
-    command.run(main, KIND)
+    command.run(main)

@@ -38,7 +38,8 @@ def _blur(x: Maps, padding: int) -> Maps:
     x = convolution.pad(x, padding, padding)
     for axis in 1, 2:
         reach = x.shape[axis] - len(_TAPS) + 1
-        x = sum(tap * lax.slice_in_dim(x, start, start + reach, axis=axis) for start, tap in enumerate(_TAPS))
+        shifted = (lax.slice_in_dim(x, start, start + reach, axis=axis) for start in range(len(_TAPS)))
+        x = winograd.weighted_sum(zip(_TAPS, shifted, strict=True))
     return x
 
 

@@ -18,7 +18,7 @@ from face_core.errors import InputError, check_choice
 from face_core.features import vgg
 from face_core.files import PathLike
 from face_core.training import gradients, loop
-from face_core.training.config import TrainingData, accumulation_steps, default_workdir, load_data
+from face_core.training.config import TrainingData, accumulation_steps, check_start, default_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from s2f_jax import augment, losses, pairs
 from s2f_jax.model import CRITICS, KIND, PAPER_ATTRIBUTES, Architecture, Networks, to_ink
@@ -151,7 +151,9 @@ def make_task(config: ConfigDict, arch: Architecture, data: Dataset, steps: int,
         networks, photos = using(state.ema), pictures.to_signed(batch["image"], arch.resolution)
         ink = to_ink(batch["sketch"])
         codes = networks.encode_sketch(ink)
-        shifts = np.array([[shift * (name == other) for other in arch.attributes] for name, shift in moves], np.float32)
+        shifts = jnp.array(
+            [[shift * (name == other) for other in arch.attributes] for name, shift in moves], np.float32
+        )
         edited = networks.edit(jnp.tile(codes, (len(moves), 1)), shifts.repeat(len(codes), 0))
         every = jnp.concatenate([*([networks.encode_photo(photos)] if has_photo_encoder else []), codes, edited])
         drawn = list(jax.lax.map(networks.draw, every.reshape(-1, *codes.shape)))
@@ -198,7 +200,7 @@ def _check(config: ConfigDict) -> None:
 
 
 def run(config: ConfigDict, workdir: Path) -> tuple[TrainState, TrainingData]:
-    sharding.make_mesh(config.platform)  # Wrong settings should fail before the data is prepared.
+    check_start(config, KIND)
     _check(config)
     sees_attributes = config.losses.visible_edit > 0
     arch = Architecture(config.variant, attributes=(), critic_sees_attributes=sees_attributes, **config.model)

@@ -5,11 +5,30 @@ import numpy as np
 import pytest
 
 import fm_jax
-from configs import fm
+import s2f_jax
+from configs import classifier as classifier_presets
+from configs import fm, s2f
+from face_core import classifier
 from face_core.training import checkpoints
 from tests import samples, toy
 
-MODELS = {"frankenmask": (lambda: fm.get_config("tiny"), fm_jax.train), "toy": (toy.config, toy.train)}
+
+def s2fgan(variant, **changes):
+    config = s2f.get_config("tiny")
+    config.update_from_flattened_dict({"variant": variant, **changes})
+    return config
+
+
+PLAIN = {"ada.p": 0.0, "ada.target": 0.0}
+PRACTICE = {"practice.sketches": 0.5, "practice.edits": 0.5, "losses.visible_edit": 1.0, "augment.rough": 0.5}
+MODELS = {
+    "frankenmask": (lambda: fm.get_config("tiny"), fm_jax.train),
+    "s2fgan_dis": (lambda: s2fgan("dis"), s2f_jax.train),
+    "s2fgan_dec": (lambda: s2fgan("dec", **PLAIN), s2f_jax.train),
+    "s2fgan_ndis": (lambda: s2fgan("ndis", **PLAIN, **PRACTICE), s2f_jax.train),
+    "classifier": (lambda: classifier_presets.get_config("tiny"), classifier.train),
+    "toy": (toy.config, toy.train),
+}
 
 
 def run(name, workdir, **changes):

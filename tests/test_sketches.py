@@ -69,7 +69,7 @@ def test_a_blank_drawing_is_an_error(blank):
 def test_tracing_draws_thin_lines_on_a_photos_edges():
     photo = procedural.generate(2)["image"]
     traced = tracing.trace(Image.fromarray(photo))
-    assert agreement(traced, samples.sketch(2), reach=3) > 0.7
+    assert agreement(traced, samples.sketch(2), reach=3) > 0.9
     assert not ndimage.binary_erosion(traced < 128, np.ones((3, 2))).any()
     assert set(np.unique(traced)) <= {0, 32, 64, 96, 255}
     assert tracing.trace(Image.new("RGB", (40, 30), "teal")).min() == 255
@@ -98,7 +98,7 @@ def test_prepare_traces_by_default_and_reading_traces_what_was_not_stored(tmp_pa
     (stored, first), (late, second) = sketches_of(tmp_path / "traced"), sketches_of(tmp_path / "none")
     assert first.digest == second.digest and second.has["sketch"].all()
     for seed, name in enumerate(NAMES):
-        assert agreement(stored[name], samples.sketch(seed), reach=3) > 0.6
+        assert agreement(stored[name], samples.sketch(seed), reach=3) > 0.75
         assert agreement(stored[name], late[name]) > 0.85
 
 

@@ -13,7 +13,7 @@ from face_core.files import PathLike
 @jax.jit(static_argnums=0)
 def _logits(network: Network, params: Any, photos: jax.Array) -> jax.Array:
     with sharding.matmul_precision(network.dtype):
-        return network.apply({"params": params}, photos)
+        return network.logits(params, photos)
 
 
 class Classifier:

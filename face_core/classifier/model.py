@@ -27,5 +27,10 @@ class Network(nn.Module):
         )
         return nn.Dense(self.attributes, kernel_init=nn.initializers.normal(0.01), name="head")(features)
 
+    @nn.nowrap
     def first_weights(self, key: PRNGKeyArray) -> Any:
         return self.init(key, jnp.zeros((1, self.resolution, self.resolution, 3), jnp.uint8))["params"]
+
+    @nn.nowrap
+    def logits(self, params: Any, photos: Array) -> Any:
+        return self.apply({"params": params}, photos)

@@ -14,7 +14,7 @@ from face_core.classifier.model import KIND, Network
 from face_core.features import resnet
 from face_core.files import PathLike
 from face_core.training import gradients, loop
-from face_core.training.config import accumulation_steps, default_workdir, load_data
+from face_core.training.config import accumulation_steps, check_start, default_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 
 FIELDS = "image", "attributes"
@@ -35,7 +35,7 @@ def make_task(config: ConfigDict, attributes: int, steps: int, trunk: Tree | Non
 
     def loss(params: Tree, examples: tuple[Array, Array]) -> tuple[Array, Metrics]:
         photos, labels = examples
-        value = optax.sigmoid_binary_cross_entropy(network.apply({"params": params}, photos), labels > 0).mean()
+        value = optax.sigmoid_binary_cross_entropy(network.logits(params, photos), labels > 0).mean()
         return value, {"loss": value}
 
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
@@ -47,7 +47,7 @@ def make_task(config: ConfigDict, attributes: int, steps: int, trunk: Tree | Non
         return state, metrics | {"gradient_norm": norm}
 
     def measure(state: TrainState, batch: DeviceBatch) -> Metrics:
-        logits = network.apply({"params": state.weights(KIND)}, batch["image"])
+        logits = network.logits(state.weights(KIND), batch["image"])
         return {"right": (logits * batch["attributes"] > 0).mean(-1), "faces": jnp.ones(len(logits))}
 
     def summarize(totals: dict[str, np.ndarray]) -> dict[str, float]:
@@ -62,7 +62,7 @@ def make_task(config: ConfigDict, attributes: int, steps: int, trunk: Tree | Non
 
 def train(config: ConfigDict, workdir: PathLike | None = None) -> TrainState:
     """Trains a classifier, or resumes the run in `workdir`. `Classifier.load(workdir)` opens the result."""
-    sharding.make_mesh(config.platform)  # Wrong settings should fail before the data is prepared.
+    check_start(config, KIND)
     trunk = resnet.load(config.pretrained) if config.pretrained else None
     data = load_data(config, FIELDS, config.model.resolution, paper_split="s2fgan")
     steps = data.steps(config)

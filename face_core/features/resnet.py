@@ -50,7 +50,7 @@ class ResNet(nn.Module):
 
 def load(source: str) -> dict[str, Any]:
     """Reads torchvision's or timm's weights, with each batch norm's statistics folded in."""
-    state, flat = weights.load(source), {}
+    state, flat = weights.load(source), dict[tuple[str, str], np.ndarray]()
     for conv in (key.removesuffix(".weight") for key, value in state.items() if value.ndim == 4):
         norm = re.sub(r"downsample\.0", "downsample.1", conv.replace("conv", "bn"))
         try:

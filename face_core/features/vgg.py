@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import einops
 import jax
@@ -14,7 +15,7 @@ from face_core import convolution
 from face_core.errors import InputError
 from face_core.features import weights
 
-Blocks = list[list[dict[str, np.ndarray]]]
+Blocks = list[list[dict[str, Any]]]
 _BLOCKS = 5
 _ACROSS_POOLING = 3  # How far apart torchvision numbers two convolutions with a ReLU and a pooling between.
 

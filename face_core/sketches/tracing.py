@@ -9,7 +9,7 @@ from face_core.sketches import SIDE
 
 _HED_THRESHOLD = 25 / 255
 _RIDGE_SHARE = 0.059
-_FAINTEST_EDGE = 1e-3
+_FAINTEST_SLOPE = 0.004
 # A stroke's grey says how much of the ink is in bolder strokes, so that training can leave detail out.
 _INK_IN_BOLDER_STROKES, _GREYS = (0.45, 0.65, 0.85), np.array([0, 32, 64, 96], np.uint8)
 
@@ -22,7 +22,7 @@ def trace(photo: Image.Image) -> np.ndarray:
     """The weight-free sketch of an RGB photo. Its constants were fitted to HED sketches of ten training faces."""
     edges = _colour_edges(fit(photo))
     ridges = _ridges(edges, smoothing=1.0, floor=np.median(edges))
-    strokes = _strokes(ridges > max(np.quantile(ridges, 1 - _RIDGE_SHARE), _FAINTEST_EDGE), shortest=7)
+    strokes = _strokes(ridges > np.quantile(ridges, 1 - _RIDGE_SHARE), shortest=7)
     lengths, boldness = (np.bincount(strokes.ravel(), weights) for weights in (None, edges.ravel()))
     order = 1 + np.argsort(-boldness[1:], kind="stable")
     greys = np.full(len(lengths), 255, np.uint8)
@@ -47,8 +47,9 @@ def _colour_edges(photo: np.ndarray) -> np.ndarray:
         down, across = np.gradient(ndimage.gaussian_filter(opponents, (0, scale, scale), truncate=3), axis=(1, 2))
         return np.sqrt((down**2 + across**2).sum(0))
 
-    edges = slope(0.72) * slope(2.4) ** 0.73
+    edges = (fine := slope(0.72)) * slope(2.4) ** 0.73
     edges /= (ndimage.gaussian_filter(edges, 4.4, truncate=3) + 0.5 * edges.mean() + 1e-9) ** 0.81
+    edges[fine < _FAINTEST_SLOPE] = 0  # The division would raise the bands of a smooth gradient to lines.
     along = np.linspace(0, 1, SIDE, dtype=np.float32)
     return edges * (1 + 0.5 * np.outer(np.exp(-15 * (along - 0.6) ** 2), np.exp(-25 * (along - 0.5) ** 2)))
 

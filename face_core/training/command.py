@@ -42,8 +42,8 @@ def _parse(arguments: list[str]) -> list[str]:
     return arguments[:1]
 
 
-def run(main: Callable[[ConfigDict, str | None], None], kind: str) -> None:
-    """Calls `main(config, workdir)` for a config of this kind. Every model's command also trains classifiers.
+def run(main: Callable[[ConfigDict, str | None], None]) -> None:
+    """Calls `main(config, workdir)`, or trains the classifier if the config is for that.
 
     What a user can put right ends in one line, not a traceback.
     """
@@ -55,13 +55,7 @@ def run(main: Callable[[ConfigDict, str | None], None], kind: str) -> None:
     def start(_: list[str]) -> None:
         if not flags.FLAGS["verbosity"].present:  # absl's default shows hundreds of lines from Orbax.
             logging.set_verbosity(logging.WARNING)
-        wanted = config.value.get("kind", "frankenmask")
-        if wanted == "classifier":
-            classifier.train(config.value, workdir.value)
-        elif wanted == kind:
-            main(config.value, workdir.value)
-        else:
-            raise InputError(f"This command trains {kind}, and the config is for {wanted}.")
+        (classifier.train if config.value.get("kind") == "classifier" else main)(config.value, workdir.value)
 
     try:
         app.run(start, flags_parser=lambda arguments: _parse(list(arguments)))

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict, config_dict
 
+from face_core import sharding
 from face_core.data import procedural
 from face_core.data.dataset import Dataset
 from face_core.data.sources import open_dataset
@@ -63,6 +64,13 @@ def accumulation_steps(config: ConfigDict) -> int:
 def default_workdir(config: ConfigDict) -> Path:
     data = Path(config.data.dir).resolve().stem if config.data.dir else None
     return Path("runs", f"{config.name}_{data}" if data else config.name)
+
+
+def check_start(config: ConfigDict, kind: str) -> None:
+    """What should fail before any data is prepared or weights are downloaded."""
+    if config.get("kind", kind) != kind:
+        raise InputError(f"This trains {kind}, and the config is for {config.kind}.")
+    sharding.make_mesh(config.platform)
 
 
 def check(config: ConfigDict) -> None:

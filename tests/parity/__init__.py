@@ -1,4 +1,4 @@
-"""Outputs of the authors' own PyTorch classes on seeded weights and drawn masks, computed in float64.
+"""Outputs of the authors' own PyTorch classes on seeded weights and drawn inputs. FrankenMask's are in float64.
 
 `NAME.json` lists a state dict as key -> [shape, mean, deviation]; `NAME.npz` holds inputs and results.
 """
@@ -12,12 +12,12 @@ import numpy as np
 _FOLDER = Path(__file__).parent
 
 
-def _manifest(name):
+def manifest(name):
     return json.loads((_FOLDER / f"{name}.json").read_text())
 
 
 def shapes(name):
-    return {key: shape for key, (shape, _, _) in _manifest(name).items()}
+    return {key: shape for key, (shape, _, _) in manifest(name).items()}
 
 
 def state_dict(name):
@@ -25,7 +25,7 @@ def state_dict(name):
         noise = np.random.RandomState(zlib.crc32(f"0/{key}".encode())).standard_normal(shape)
         return np.asarray(mean + deviation * noise, np.float32)
 
-    return {key: draw(key, *entry) for key, entry in _manifest(name).items()}
+    return {key: draw(key, *entry) for key, entry in manifest(name).items()}
 
 
 def vectors(name):

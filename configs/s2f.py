@@ -5,7 +5,7 @@ demo     python -m s2f_jax.main --config=configs/s2f.py
 paper    python -m s2f_jax.main --config=configs/s2f.py:paper --config.data.dir=CelebAMask-HQ.zip
          The paper's networks and recipe at 256 px. The paper gives no training length.
 compact  python -m s2f_jax.main --config=configs/s2f.py:compact --config.data.dir=CelebAMask-HQ.zip
-         The recipe of the shipped weights, at 128 px.
+         The recipe of the shipped weights, at 128 px. Then: faces export WORKDIR OUT --calibrate DATA --half
 tiny     For tests.
 
 docs/s2fgan.md has every field, and each preset's cost and measured result.
@@ -78,14 +78,14 @@ def paper() -> ConfigDict:
 
 def compact() -> ConfigDict:
     config = paper()
-    config.update(name="s2f_compact", batch_size=32, num_train_steps=46_500, vgg="timm/vgg16.tv_in1k", ema_decay=0.998)
-    config.update(cpu_rows_at_once=32, log_every_steps=500, eval_every_steps=10_000, checkpoint_every_steps=10_000)
+    config.update(name="s2f_compact", batch_size=32, num_train_steps=21_900, vgg="timm/vgg16.tv_in1k", ema_decay=0.998)
+    config.update(cpu_rows_at_once=32, log_every_steps=500, eval_every_steps=5000, checkpoint_every_steps=5000)
     config.data.in_memory = True
     config.model.update(resolution=128, code_size=256, width=48, max_width=192, critic_width=32, max_critic_width=256)
     config.model.update(encoder="light", encoder_width=32, max_encoder_width=96)
     config.model.update(sketch_input="shaded", sketch_size=64, sketch_width=64, score_limit=1.6)
     config.losses.update(code=5.0, perceptual=6.0, pixel=5.0, domain=0.0, score=4.0, visible_edit=1.0)
-    config.optimizer.update(learning_rate=0.0025, schedule="tail", warmup_steps=100, beta1=0.5)
+    config.optimizer.update(learning_rate=0.0025, warmup_steps=100, beta1=0.5)
     config.ada.target = 0.0
     config.augment.update(crop=0.0, outline=0.6, sparse=0.6, rough=0.8, rough_thick=False)
     config.practice.update(sketches=0.6, colouring=0.4, edits=0.35)
@@ -94,15 +94,15 @@ def compact() -> ConfigDict:
 
 def demo() -> ConfigDict:
     config = compact()
-    config.update(name="s2f_demo", batch_size=16, num_train_steps=900, vgg="", ema_decay=0.95, log_every_steps=50)
-    config.update(eval_every_steps=1000, checkpoint_every_steps=1000)
+    config.update(name="s2f_demo", batch_size=16, num_train_steps=2200, vgg="", ema_decay=0.95, log_every_steps=200)
+    config.update(checkpoint_every_steps=1000)
     config.data.procedural_faces = 2000
     config.model.update(resolution=32, code_size=64, width=16, max_width=32, critic_width=8, max_critic_width=32)
     config.model.update(encoder_width=8, max_encoder_width=32, sketch_size=32, sketch_width=16)
     config.model.update(mapping_width=16, centres=32)
-    config.losses.update(pixel=20.0, code=2.5, domain=0.1, adversarial=0.2)
+    config.losses.update(pixel=20.0, code=2.5, adversarial=0.1, score=8.0, visible_edit=2.0)
     config.losses.dec.update(pixel=20.0)
-    config.optimizer.update(learning_rate=0.01, warmup_steps=20, beta1=0.8)
+    config.optimizer.update(learning_rate=0.01, schedule="linear", warmup_steps=20, beta1=0.8)
     config.augment.update(outline=0.0, sparse=0.0, rough=0.0)
     return config
 

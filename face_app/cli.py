@@ -86,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
 
     export = command("export", "Copy a run's newest weights into a small folder to share.")
     export.add_argument("model", type=Path, metavar="workdir")
+    export.add_argument("--calibrate", type=Path, metavar="DATA", help="for S2FGAN: make edits follow these faces")
     convert = command("import", "Convert a checkpoint of the authors' PyTorch code.")
     convert.add_argument("checkpoint", type=Path)
     convert.add_argument("--attributes", help="for S2FGAN: its attributes in order, with commas (default: the paper's)")

@@ -78,7 +78,10 @@ def _edit_table(result: dict[str, Any]) -> list[str]:
 
 def export(arguments: Namespace) -> None:
     jobs.refuse_overwriting([arguments.model], [arguments.output])
-    _load(arguments.model).save(arguments.output, arguments.half)
+    model = _load(arguments.model)
+    if arguments.calibrate and model.description["kind"] != "s2fgan":
+        raise InputError(f"--calibrate is for S2FGAN, and {arguments.model} holds another model.")
+    (model.calibrated(arguments.calibrate) if arguments.calibrate else model).save(arguments.output, arguments.half)
     print(f"Wrote {arguments.output}")
 
 

@@ -3,15 +3,12 @@
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from face_core.data import batches, held_out
 from face_core.errors import InputError
 from face_core.files import PathLike
 from face_core.metrics import segmentation
 from fm_jax.inference import Runner
-
-_BATCH = 32
 
 
 def evaluate(runner: Runner, description: dict[str, Any], path: PathLike | None, split: str | None) -> dict[str, Any]:
@@ -23,10 +20,9 @@ def evaluate(runner: Runner, description: dict[str, Any], path: PathLike | None,
     split, rows = held_out.rows(data, ["mask"], trained_on, split, "frankenmask")
 
     matrix = np.zeros((len(data.classes),) * 2, np.int64)
-    stream = batches.ordered_batches(data, rows, ["mask"], _BATCH)
-    for batch, count in tqdm(stream, "Evaluating", -(-len(rows) // _BATCH), leave=False, disable=None):
+    for batch in batches.with_progress(data, rows, ["mask"], "Evaluating"):
         true = batch["mask"]
         drawn = np.stack(runner.draw(runner.encode(list(true)), [true.shape[1:]] * len(true)))
-        matrix += np.asarray(segmentation.confusion(true, drawn, len(data.classes)))[:count].sum(0)
+        matrix += np.asarray(segmentation.confusion(true, drawn, len(data.classes))).sum(0)
     protocol = {"data": data.name, "split": split, "masks": len(rows), "size": data.size}
     return protocol | segmentation.scores(matrix, data.classes.names)

@@ -161,11 +161,18 @@ class S2FGAN:
 
     def with_centres(self, data: PathLike) -> "S2FGAN":
         """Returns this model with cluster centres of the data's training sketches, which an import lacks."""
-        from s2f_jax import evaluate  # The data libraries are slow to import, and editing does not need them.
+        from s2f_jax import calibrate  # The data libraries are slow to import, and editing does not need them.
 
-        centres = evaluate.cluster_codes(self._run, data)
+        centres = calibrate.centres(self._run, data, self.description["data"] or {})
         description = self.description | {"model": self.description["model"] | {"centres": len(centres)}}
         return S2FGAN(bundle.Bundle(description, self.params | {"centres": {"codes": centres}}), str(self._run.dtype))
+
+    def calibrated(self, data: PathLike) -> "S2FGAN":
+        """Returns this model with stronger and more natural edits, fitted to the data's training faces."""
+        from s2f_jax import calibrate
+
+        params = calibrate.follow_faces(self._run, data, self.description["data"] or {})
+        return S2FGAN(bundle.Bundle(self.description | {"calibrated": True}, params), str(self._run.dtype))
 
     def evaluate(
         self, data: PathLike | None, classifier: PathLike, split: str | None = None, shift: float = 3.0

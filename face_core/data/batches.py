@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import grain
 import numpy as np
+from tqdm import tqdm
 
 from face_core.data.dataset import Batch, Dataset
 
+_SHOWN_BATCH = 32
 _READ_OPTIONS = grain.ReadOptions(num_threads=2, prefetch_buffer_size=4)
 
 
@@ -40,3 +42,10 @@ def ordered_batches(
         return data.read(np.resize(chosen, batch_size).tolist(), fields), len(chosen)
 
     return _prefetched(grain.MapDataset.range(0, len(rows), batch_size).map(read))
+
+
+def with_progress(data: Dataset, rows: np.ndarray, fields: Sequence[str], title: str) -> Iterator[Batch]:
+    """Every row once, without filling, under a progress bar."""
+    stream = ordered_batches(data, rows, fields, _SHOWN_BATCH)
+    for batch, count in tqdm(stream, title, -(-len(rows) // _SHOWN_BATCH), leave=False, disable=None):
+        yield {field: values[:count] for field, values in batch.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from face_core.data import procedural
 from face_core.data.dataset import Dataset
 from face_core.data.sources import open_dataset
-from face_core.errors import InputError
+from face_core.errors import InputError, listed
 from face_core.files import PathLike
 
 TrainedOn = dict[str, Any]  # The `data` of a model's description. It is empty for an imported model.
@@ -23,11 +23,21 @@ def open_data(path: PathLike | None, trained_on: TrainedOn, resolution: int, ske
     return procedural.dataset(int(trained_on["digest"].rpartition("-")[2]), resolution)
 
 
+def own_split(data: Dataset, trained_on: TrainedOn, paper: str) -> str:
+    return data.choose_split(trained_on["split"] if _is_same(data, trained_on) else "auto", paper)
+
+
+def columns(attributes: Sequence[str], known: Sequence[str], owner: str) -> list[int]:
+    if missing := [name for name in attributes if name not in known]:
+        raise InputError(f"The {owner} lacks the model's attributes {listed(missing)}.")
+    return [known.index(name) for name in attributes]
+
+
 def rows(
     data: Dataset, fields: Sequence[str], trained_on: TrainedOn, split: str | None, paper: str
 ) -> tuple[str, np.ndarray]:
     """The split's name and its test rows. The default is the model's own split."""
-    split = data.choose_split(split or (trained_on["split"] if _is_same(data, trained_on) else "auto"), paper)
+    split = data.choose_split(split or own_split(data, trained_on, paper), paper)
     _, test_rows = data.rows(fields, split, trained_on.get("split_seed", 0))
     if not len(test_rows):
         raise InputError(f"The {split} split holds out no {fields[0]} of {data.name}.")

@@ -13,8 +13,6 @@ from face_core import sharding
 from face_core.errors import check_choice
 from face_core.training.task import Metrics, Tree
 
-_FALLING_SHARE = {"constant": 0, "linear": 1, "tail": 0.4}
-
 
 def mean_gradient(
     loss: Callable[[Tree, Tree], tuple[Array, Metrics]], params: Tree, examples: Tree, accumulation_steps: int = 1
@@ -58,14 +56,12 @@ def _pieces(examples: Tree, count: int) -> Tree:
 
 
 def schedule(config: ConfigDict, steps: int) -> optax.Schedule:
-    """A linear warm-up, then a constant rate that falls to zero over none, all or the last part of the steps."""
-    check_choice("optimizer.schedule", config.schedule, _FALLING_SHARE)
-    falling_steps = _FALLING_SHARE[config.schedule] * max(1, steps)
+    """A linear warm-up, then a constant rate or a linear fall to zero at the last step."""
+    check_choice("optimizer.schedule", config.schedule, ("constant", "linear"))
 
     def rate(step: Array) -> Array:
         warming = jnp.minimum(1, (step + 1) / (config.warmup_steps + 1))
-        falling = jnp.clip((max(1, steps) - step) / falling_steps, 0, 1) if falling_steps else 1
-        return config.learning_rate * warming * falling
+        return config.learning_rate * warming * (1 - step / max(1, steps) if config.schedule == "linear" else 1)
 
     return rate
 

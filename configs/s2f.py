@@ -94,15 +94,16 @@ def compact() -> ConfigDict:
 
 def demo() -> ConfigDict:
     config = compact()
-    config.update(name="s2f_demo", batch_size=16, num_train_steps=2200, vgg="", ema_decay=0.95, log_every_steps=200)
+    config.update(name="s2f_demo", batch_size=16, num_train_steps=2000, vgg="", ema_decay=0.95, log_every_steps=200)
     config.update(checkpoint_every_steps=1000)
     config.data.procedural_faces = 2000
     config.model.update(resolution=32, code_size=64, width=16, max_width=32, critic_width=8, max_critic_width=32)
     config.model.update(encoder_width=8, max_encoder_width=32, sketch_size=32, sketch_width=16)
     config.model.update(mapping_width=16, centres=32)
-    config.losses.update(pixel=20.0, code=2.5, adversarial=0.1, score=8.0, visible_edit=2.0)
-    config.losses.dec.update(pixel=20.0)
-    config.optimizer.update(learning_rate=0.01, schedule="linear", warmup_steps=20, beta1=0.8)
+    config.losses.update(pixel=80.0, adversarial=0.2, score=12.0, visible_edit=4.0)
+    config.losses.dec.update(pixel=80.0)
+    config.optimizer.update(learning_rate=0.025, schedule="linear", warmup_steps=20, beta1=0.9)
+    config.practice.colouring = 0.7
     config.augment.update(outline=0.0, sparse=0.0, rough=0.0)
     return config
 

@@ -12,7 +12,8 @@ from PIL import Image, ImageSequence
 import s2f_jax
 from configs import s2f as presets
 from face_app import cli
-from face_core import InputError
+from face_core import InputError, bundle
+from s2f_jax import calibrate
 from s2f_jax.model import Architecture
 from tests import samples
 
@@ -51,11 +52,11 @@ def test_an_edit_moves_each_score_by_its_own_shift(s2f, shifts):
     np.testing.assert_allclose(s2f.scores(edited) - s2f.scores(code), shifts, atol=0.03)
 
 
-@pytest.mark.parametrize(("attribute", "least"), [("smiling", 1), ("male", 1), ("young", 1), ("eyeglasses", 0.3)])
-def test_the_photo_encoder_sees_each_edit_in_the_picture(s2f, attribute, least):
+@pytest.mark.parametrize("attribute", ["smiling", "male", "young", "eyeglasses"])
+def test_the_photo_encoder_sees_each_edit_in_the_picture(s2f, attribute):
     column = s2f.attributes.index(attribute)
     less, more = (s2f.scores(s2f.encode_photo(s2f(SKETCHES[0], **{attribute: shift})))[column] for shift in (-3, 3))
-    assert more - less > least
+    assert less < 0 < more
 
 
 def test_huge_shifts_level_off(s2f):
@@ -192,3 +193,17 @@ def test_a_bad_command_writes_nothing(faces, tmp_path, line, message):
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     assert message in faces(line, status=1)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_calibration_changes_where_edits_lead_and_nothing_else(s2f):
+    rng, count = np.random.default_rng(0), len(s2f.attributes)
+    labels, wanted = rng.choice([-1.0, 1.0], (200, count)), rng.normal(0, 0.05, (count, 256))
+    np.testing.assert_allclose(calibrate.drift(3 + labels @ wanted, labels), wanted, atol=1e-6)
+    sheared = s2f_jax.S2FGAN(bundle.Bundle(s2f.description, calibrate.shear(s2f.params, wanted)))
+    before, after = (model.encode_sketch(SKETCHES[0]) for model in (s2f, sheared))
+    np.testing.assert_allclose(sheared.scores(after), s2f.scores(before), atol=1e-4)
+    np.testing.assert_allclose(sheared.decode(after), s2f.decode(before), atol=1)
+    steps = s2f.edit(0 * before, **dict(zip(s2f.attributes, np.eye(count), strict=True)))
+    aside = wanted[0] - s2f.scores(wanted[0]) @ steps
+    assert distance(sheared(SKETCHES[0], smiling=1), s2f.decode(s2f.edit(before, smiling=1) + aside)) < 0.5
+    assert distance(sheared(SKETCHES[0], smiling=1), s2f(SKETCHES[0], smiling=1)) > 2

@@ -59,6 +59,18 @@ def test_dis_learns_orthogonal_directions_so_an_edit_moves_only_its_own_score(di
     np.testing.assert_allclose(moved, np.tile([0, 3, 0], (8, 1)), atol=0.03)
 
 
+def test_export_calibrates_on_the_training_faces(dis, tmp_path):
+    names = [str(number) for number in range(40)]
+    raw = samples.plain_folder(tmp_path / "raw", names, size=48)
+    rows = (f"{name},{int(name) % 2},{int(name) // 2 % 2},1" for name in names)
+    (raw / "attributes.csv").write_text("\n".join(["file,young,male,smiling", *rows]))
+    assert cli.main(["export", str(dis[0]), str(tmp_path / "out"), "--calibrate", str(raw)]) == 0
+    plain, calibrated = (s2f_jax.S2FGAN.load(path) for path in (dis[0], tmp_path / "out"))
+    codes = [model.encode_sketch(FACES["sketch"]) for model in (plain, calibrated)]
+    assert not np.allclose(*codes, atol=1e-4)
+    np.testing.assert_allclose(calibrated.decode(codes[1]), plain.decode(codes[0]), atol=1)
+
+
 def test_dec_learns_an_edit_that_its_opposite_undoes(tmp_path):
     train(tmp_path, "dec", "--config.model.mapping_width=8")
     model = s2f_jax.S2FGAN.load(tmp_path)

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -58,9 +59,10 @@ def sketch(arguments: Namespace) -> None:
         if arguments.photo:
             codes = model.encode_photo(paths)
         else:
-            codes = model.refine(
-                model.encode_sketch(model.trace(paths) if arguments.trace else paths), arguments.refine
+            drawn: Sequence[Any] = (
+                [model.read(model.trace(path), str(path)) for path in paths] if arguments.trace else paths
             )
+            codes = model.refine(model.encode_sketch(drawn), arguments.refine)
         count = max(len(paths), len(references))
 
         def each_frame(rows: np.ndarray) -> np.ndarray:

@@ -163,7 +163,7 @@ class Networks:
     def draw(self, codes: Codes, colours: Codes | None = None) -> Maps:
         """`decode` as users get it, within the model's score limit."""
         given = [codes] if colours is None else [codes, colours]
-        if self.arch.score_limit:
+        if self.arch.score_limit and self.arch.variant != "dec":  # DEC does not edit along W.
             given = [mapping.limit_scores(rows, self.directions, self.arch.score_limit) for rows in given]
         return self.decode(*given)
 

@@ -90,6 +90,10 @@ def _on_glass(drawn, ink):
     return Image.fromarray(np.dstack([np.full((*drawn.shape, 3), ink, np.uint8), 255 - drawn]))
 
 
+def _sticker(drawn):
+    return np.dstack([drawn, drawn, drawn, 255 - ndimage.minimum_filter(drawn, 13)])
+
+
 def _saved(pixels, format, **options):
     buffer = io.BytesIO()
     (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(buffer, format, **options)
@@ -115,6 +119,7 @@ WAYS_TO_DRAW = {
     "a palette with transparent paper": lambda drawn: _saved(
         Image.fromarray(drawn).convert("P"), "GIF", transparency=255, optimize=False
     ),
+    "a white sticker on a transparent canvas": _sticker,
     "thick pen": lambda drawn: _thick(drawn, 1, 3),
     "thick pen, large": lambda drawn: _thick(drawn, 4, 9),
     "a hairline, large": lambda drawn: np.where(morphology.skeletonize(_thick(drawn, 8, 3) < 128), 0, 255).astype(

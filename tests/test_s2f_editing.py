@@ -12,7 +12,7 @@ from PIL import Image, ImageSequence
 import s2f_jax
 from configs import s2f as presets
 from face_app import cli
-from face_core import InputError, bundle
+from face_core import InputError, bundle, convolution
 from s2f_jax import calibrate
 from s2f_jax.model import Architecture
 from tests import samples
@@ -207,3 +207,9 @@ def test_calibration_changes_where_edits_lead_and_nothing_else(s2f):
     aside = wanted[0] - s2f.scores(wanted[0]) @ steps
     assert distance(sheared(SKETCHES[0], smiling=1), s2f.decode(s2f.edit(before, smiling=1) + aside)) < 0.5
     assert distance(sheared(SKETCHES[0], smiling=1), s2f(SKETCHES[0], smiling=1)) > 2
+
+
+def test_bfloat16_in_an_accelerators_forms_draws_nearly_the_same_face(s2f, monkeypatch):
+    expected = s2f(SKETCHES[0], smiling=2)
+    monkeypatch.setattr(convolution, "on_cpu", lambda: False)
+    assert distance(s2f_jax.S2FGAN.load(dtype="bfloat16")(SKETCHES[0], smiling=2), expected) < 2

@@ -11,7 +11,7 @@ import s2f_jax
 from configs import classifier as classifier_presets
 from configs import fm, s2f
 from face_app import cli
-from face_core import InputError, classifier, convolution
+from face_core import InputError, classifier, convolution, sharding
 from face_core.data import procedural
 from s2f_jax import task
 from s2f_jax.model import Architecture, Networks
@@ -156,3 +156,18 @@ def test_the_papers_networks_fit_together_at_any_resolution(resolution, platform
     photos, ink = (jax.ShapeDtypeStruct(shape, np.float32) for shape in ((2, resolution, resolution, 3), (2, 256, 256)))
     faces, logits = jax.eval_shape(run, jax.random.key(0), photos, ink)
     assert (faces.shape, logits.shape) == (photos.shape, (2,))
+
+
+@pytest.mark.parametrize("preset", ["paper", "compact"])
+def test_a_bfloat16_step_keeps_its_state_in_an_accelerators_forms(preset, monkeypatch):
+    monkeypatch.setattr(convolution, "on_cpu", lambda: False)
+    config, data = s2f.get_config(preset), procedural.dataset(2, 256)
+    config.update(dtype="bfloat16", batch_size=2)
+    arch = Architecture(critic_sees_attributes=preset == "compact", **config.model)
+    blocks = [[{"kernel": np.ones((3, 3, 3, 3), np.float32), "bias": np.ones(3, np.float32)}]] * 5
+    built, key = task.make_task(config, arch, data, 1, blocks), jax.random.key(0)
+    with jax.set_mesh(sharding.make_mesh()):
+        state = jax.eval_shape(built.init, key)
+        after, metrics = jax.eval_shape(built.train_step, state, data.read([0, 1], built.fields) | built.frozen, key)
+    assert all(jax.tree.leaves(jax.tree.map(lambda a, b: (a.shape, a.dtype) == (b.shape, b.dtype), after, state)))
+    assert "perceptual" in metrics and {value.dtype.name for value in metrics.values()} == {"float32"}

@@ -97,8 +97,8 @@ def test_prepare_traces_by_default_and_reading_traces_what_was_not_stored(tmp_pa
     prepare.prepare(raw, tmp_path / "none", prepare.Options(sketches="none"))
     (stored, first), (late, second) = sketches_of(tmp_path / "traced"), sketches_of(tmp_path / "none")
     assert first.digest == second.digest and second.has["sketch"].all()
-    for seed, name in enumerate(NAMES):
-        assert agreement(stored[name], samples.sketch(seed), reach=3) > 0.75
+    for name in NAMES:
+        np.testing.assert_array_equal(stored[name], tracing.trace(Image.open(raw / "images" / f"{name}.jpg")))
         assert agreement(stored[name], late[name]) > 0.85
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fm_jax
+import s2f_jax
 from configs import fm
 from face_core.data.sources import open_dataset
 from tests import samples
@@ -40,3 +41,18 @@ def test_a_workdir_resumes(tmp_path):
     fm_jax.train(longer, shutil.copytree(STORED / "workdir", tmp_path / "run"))
     (line,) = samples.metrics(tmp_path / "run")
     assert (line["step"], line["loss"]) == (5, pytest.approx(EXPECTED["next_loss"], rel=0.05))
+
+
+def test_sketches_are_stored_or_traced():
+    expected = np.load(STORED / "s2fgan/expected.npz")
+    np.testing.assert_array_equal(
+        open_dataset(STORED / "s2fgan/data").read([0], ["sketch"])["sketch"][0], expected["sketch"]
+    )
+    assert (open_dataset(STORED / "data").read([0], ["sketch"])["sketch"] < 128).mean() > 0.005
+
+
+@pytest.mark.parametrize("kind", ["workdir", "export"])
+def test_s2fgan_models(kind):
+    expected, model = np.load(STORED / "s2fgan/expected.npz"), s2f_jax.S2FGAN.load(STORED / "s2fgan" / kind)
+    np.testing.assert_allclose(model.encode_photo(expected["photo"]), expected["code"], atol=1e-3)
+    np.testing.assert_allclose(model(expected["sketch"], refine=0.5, male=1), expected["face"], atol=1)

@@ -3,12 +3,14 @@
 import dataclasses
 import functools
 import hashlib
+import os
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from face_core.errors import InputError, check_choice
 from face_core.parts import Classes
+from face_core.sketches import SIDE
 
 Batch = dict[str, np.ndarray]
 FIELDS = ("mask", "image", "attributes", "pose", "sketch")
@@ -36,9 +38,10 @@ class Dataset:
     sketches: str = "trace"
 
     def in_memory(self) -> "Dataset":
-        """The same faces, each decoded once and then kept."""
+        """The same faces, each decoded once and then kept, in at most a quarter of the machine's memory."""
+        budget = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 4
 
-        @functools.cache
+        @functools.lru_cache(budget // (4 * self.size**2 + SIDE**2))
         def read_one(row: int, fields: tuple[str, ...]) -> Batch:
             return self.read([row], fields)
 

@@ -106,14 +106,17 @@ def load(folder: Path) -> Dataset:
     builder = tfds.builder_from_directory(folder)
     source = builder.as_data_source(_SPLIT, deserialize_method=tfds.decode.DeserializeMethod.RAW_BYTES)
     has = {field: np.array(list(flags)) == "1" for field, flags in manifest["has"].items()}
-    decoders = {field: tfds.features.FeaturesDict({field: builder.info.features[field]}) for field in has}
+    # TFDS's own picture decoder warns without OpenCV, and gives other pixels with it.
+    features = dict(builder.info.features.items()) | {"image": tfds.features.Text()}
+    decoders = {field: tfds.features.FeaturesDict({field: features[field]}) for field in has}
     if is_unsketched := not manifest.get("sketches"):
         has["sketch"] = has["image"]
 
     def decode(record: bytes, field: str) -> np.ndarray:
         if field == "sketch" and is_unsketched:
             return tracing.trace(Image.fromarray(decode(record, "image")))
-        return decoders[field].deserialize_example_np(record)[field]
+        value = decoders[field].deserialize_example_np(record)[field]
+        return np.asarray(Image.open(io.BytesIO(value))) if field == "image" else value
 
     def read(rows: Sequence[int], fields: Sequence[str]) -> Batch:
         records = [source[row] for row in rows]

@@ -46,14 +46,7 @@ def tidy(picture: Image.Image, name: str, reframe: bool = True) -> np.ndarray:
 
 def _darkness(picture: Image.Image) -> np.ndarray:
     """How far each pixel is from the paper, which may be any colour, unevenly lit, or transparent."""
-    colours = images.to_rgb(picture)
-    opacity = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
-    if opacity is not None and (np.asarray(opacity) < INK).mean() > 0.5:
-        colours = opacity.convert("RGB")
-    elif opacity is not None:
-        solid = np.asarray(colours)[np.asarray(opacity) >= INK]
-        paper = tuple(np.median(solid[:: 1 + len(solid) // SIDE**2], 0).astype(int).tolist())
-        colours = Image.composite(colours, Image.new("RGB", picture.size, paper), opacity)
+    colours = _flatten(picture)
     pixels = np.asarray(colours.reduce(-(-max(colours.size) // _WORKING_SIDE)), np.int16)
     coarse = np.asarray(Image.fromarray(pixels.astype(np.uint8)).resize((64, 64), Image.Resampling.NEAREST))
     sample = coarse.astype(np.int16)
@@ -66,6 +59,21 @@ def _darkness(picture: Image.Image) -> np.ndarray:
     lightest = ndimage.percentile_filter(coarse, 80, (13, 13, 1))
     paper_colours = Image.fromarray(lightest).resize(pixels.shape[1::-1], Image.Resampling.BILINEAR)
     return (np.asarray(paper_colours, np.int16) - pixels).max(-1).clip(0)
+
+
+def _flatten(picture: Image.Image) -> Image.Image:
+    """On a transparent canvas, what is opaque is either the pen itself or a shape that holds the lines."""
+    colours = images.to_rgb(picture)
+    if not picture.has_transparency_data:
+        return colours
+    opacity = picture.convert("RGBA").getchannel("A")
+    is_solid = np.asarray(opacity) >= INK
+    solid = np.asarray(colours)[is_solid]
+    solid = solid[:: 1 + len(solid) // SIDE**2]
+    if is_solid.mean() < 0.15 or (is_solid.mean() < 0.5 and solid.std(0).max() < _FAINTEST_INK):
+        return opacity.convert("RGB")
+    paper = tuple(np.median(solid, 0).astype(int).tolist())
+    return Image.composite(colours, Image.new("RGB", picture.size, paper), opacity)
 
 
 def _threshold(darkness: np.ndarray, name: str) -> float:

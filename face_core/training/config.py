@@ -63,7 +63,7 @@ def accumulation_steps(config: ConfigDict) -> int:
 
 def default_workdir(config: ConfigDict) -> Path:
     data = Path(config.data.dir).resolve().stem if config.data.dir else None
-    return Path("runs", f"{config.name}_{data}" if data else config.name)
+    return Path("runs", "_".join(filter(None, [config.name, config.get("variant"), data])))
 
 
 def check_start(config: ConfigDict, kind: str) -> None:

@@ -4,6 +4,10 @@ from setuptools import find_packages, setup
 
 setup(
     # `configs/` is installed inside a package of ours, since a top-level `configs` would clash with others'.
-    packages=[*find_packages(include=["face_app*", "face_core*", "fm_jax*", "s2f_jax*"]), "face_core.configs"],
+    packages=[
+        *find_packages(include=["face_app*", "face_core*", "fm_jax*", "s2f_jax*"]),
+        "face_core.configs",
+        "s2f_jax.weights",
+    ],
     package_dir={"face_core.configs": "configs"},
 )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.cluster import vq
 
@@ -61,7 +62,7 @@ def shear(params: dict[str, Any], drifts: np.ndarray) -> dict[str, Any]:
 
     Unedited faces, W and every score stay as they were, so an edit is still r + W a.
     """
-    unit = np.asarray(mapping.unit(np.asarray(params["directions"]["kernel"], np.float32)), np.float64)
+    unit = np.asarray(mapping.unit(jnp.asarray(params["directions"]["kernel"], np.float32)), np.float64)
     aside = unit @ (drifts - drifts @ unit @ np.linalg.pinv(unit))
     to_new, to_old = np.eye(len(unit)) - aside, np.eye(len(unit)) + aside
 

@@ -94,7 +94,7 @@ def compact() -> ConfigDict:
 
 def demo() -> ConfigDict:
     config = compact()
-    config.update(name="s2f_demo", batch_size=16, num_train_steps=2000, vgg="", ema_decay=0.95, log_every_steps=200)
+    config.update(name="s2f_demo", batch_size=16, num_train_steps=1500, vgg="", ema_decay=0.95, log_every_steps=200)
     config.update(checkpoint_every_steps=1000)
     config.data.procedural_faces = 2000
     config.model.update(resolution=32, code_size=64, width=16, max_width=32, critic_width=8, max_critic_width=32)

@@ -69,7 +69,7 @@ def test_folders(faces, tmp_path):
     assert len(list(tmp_path.glob("films/*.gif"))) == 4
     (tmp_path / "in/b.png").write_bytes(b"broken")
     printed = faces("reconstruct in -m m -o rest", 1)
-    assert "b.png is not a picture" in printed and "1 of 4 masks" in printed
+    assert "b.png is not a picture" in printed and "1 of 4 files" in printed
     assert sorted(path.stem for path in tmp_path.glob("rest/*")) == ["a", "c", "wide one"]
 
 

@@ -19,6 +19,7 @@ def training(platform: str) -> Workload:
     jax_side.start(platform)
     config = fm.get_config("paper")
     config.model.positions = "learned"  # As in the baseline.
+    config.accumulation_steps = 1  # The benchmark chooses its own batch.
     trainer = jax_side.Trainer(task.make_task(config, FACE, steps=1), platform)
     return Workload({"train": trainer.train}, jax_side.device_peak)
 

@@ -1,10 +1,12 @@
 """FrankenMask's presets.
 
-demo   python -m fm_jax.main --config=configs/fm.py
-       A small model on procedural faces, or on `data.dir`. A few minutes on two cores.
-paper  python -m fm_jax.main --config=configs/fm.py:paper --config.data.dir=CelebAMask-HQ.zip
-       The paper's network and recipe: 169 M parameters, 50 epochs. The paper reports a mask L1 of 0.0034.
-tiny   For tests.
+demo     python -m fm_jax.main --config=configs/fm.py
+         A small model on procedural faces, or on `data.dir`. A few minutes on two cores.
+paper    python -m fm_jax.main --config=configs/fm.py:paper --config.data.dir=CelebAMask-HQ.zip
+         The paper's network and recipe: 169 M parameters, 50 epochs. The paper reports a mask L1 of 0.0034.
+compact  python -m fm_jax.main --config=configs/fm.py:compact --config.data.dir=CelebAMask-HQ.zip
+         The shipped weights: a network of its own, with 1.9 M parameters. About an hour on two cores.
+tiny     For tests.
 
 docs/training.md has every field, and each preset's cost and measured result.
 """
@@ -57,6 +59,18 @@ def demo() -> ConfigDict:
     return config
 
 
+def compact() -> ConfigDict:
+    config = base_config("fm_compact")
+    config.update(batch_size=16, num_train_steps=14_000, log_every_steps=200, eval_every_steps=2000)
+    config.data.in_memory = True
+    config.model = {"network": "compact", "width": 32}
+    config.optimizer = paper().optimizer
+    config.optimizer.update(learning_rate=2e-3, schedule="linear", warmup_steps=100, beta2=0.99, weight_decay=0.05)
+    config.augment = {"flip": True, "jitter": 0.03}
+    config.shapes_every_steps = 4
+    return config
+
+
 def tiny() -> ConfigDict:
     config = demo()
     config.update(name="fm_tiny", batch_size=4, num_train_steps=4, log_every_steps=1, checkpoint_every_steps=2)
@@ -68,6 +82,6 @@ def tiny() -> ConfigDict:
 
 
 def get_config(preset: str = "demo") -> ConfigDict:
-    presets = {"demo": demo, "paper": paper, "tiny": tiny}
+    presets = {"demo": demo, "paper": paper, "compact": compact, "tiny": tiny}
     check_choice("The preset", preset, presets)
     return presets[preset]()

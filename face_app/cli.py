@@ -30,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     def edit(name: str, summary: str, output: str = "a .png file") -> argparse.ArgumentParser:
         editor = command(name, summary)
         editor.add_argument("-o", "--output", type=Path, required=True, help=f"{output}, or a folder for a folder")
-        editor.add_argument("-m", "--model", type=Path, help="a workdir or an export")
+        editor.add_argument("-m", "--model", type=Path, help="a workdir or an export (default: the shipped one)")
         if name != "sketch":
             add_label_order(editor)
         add_dtype(editor)
@@ -51,14 +51,23 @@ def _parser() -> argparse.ArgumentParser:
     interpolate.add_argument("--steps", type=int, default=8, help="frames, both ends included (default: 8)")
     interpolate.add_argument("--strip", action="store_true", help="for a folder, write strips and not GIFs")
 
+    reshape = edit("edit", "Change a mask's shapes by attribute, or at random, with no donor.", "a .png or a .gif")
+    reshape.add_argument("target", type=Path, help="a mask, or a folder of masks")
+    strengths = "smiling=1, big_nose=-0.5, eyeglasses=1, ...; a range such as bangs=-1:1 gives a strip or a GIF"
+    reshape.add_argument("words", nargs="*", metavar="ATTRIBUTE=STRENGTH", help=strengths)
+    reshape.add_argument("--vary", action="append", default=[], metavar="PART", help="change this part at random")
+    reshape.add_argument("--seed", type=int, default=0, help="which random change (default: 0)")
+    reshape.add_argument("--variation", default="1", metavar="STRENGTH", help="how much of it (default: 1)")
+
     sketch = edit("sketch", "Turn a sketch into a face, and shift its attributes.", "a picture or a .gif")
     sketch.add_argument("sketch", type=Path, help="a drawing of a face, or a folder of them")
     shifts = "smiling=2, young=-3, ...; a range such as smiling=-3:3 gives a strip or a GIF"
     sketch.add_argument("words", nargs="*", metavar="ATTRIBUTE=STRENGTH", help=shifts)
     sketch.add_argument("--refine", type=float, default=0.0, help="from 0, as drawn, to 1, a more usual face")
     sketch.add_argument("--colours", "--colors", type=Path, metavar="PHOTO", help="take the colours of an aligned face")
-    sketch.add_argument("--steps", type=int, help="a slider's frames (default: 7 in a strip, 15 in a GIF)")
-    sketch.add_argument("--gif", action="store_true", help="for a folder, write GIFs")
+    for slider in reshape, sketch:
+        slider.add_argument("--steps", type=int, help="a slider's frames (default: 7 in a strip, 15 in a GIF)")
+        slider.add_argument("--gif", action="store_true", help="for a folder, write GIFs")
     source = sketch.add_mutually_exclusive_group()
     source.add_argument("--photo", action="store_true", help="the input is an aligned photo to edit")
     source.add_argument("--trace", action="store_true", help="the input is an aligned photo to make a sketch of first")
@@ -75,10 +84,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     sketches.add_argument("--hed", metavar="WEIGHTS", help="make sketches with HED, from pytorch-hed's weights file")
 
-    evaluate = command("evaluate", "Score FrankenMask's reconstructions, or S2FGAN's edits, on test faces.")
-    evaluate.add_argument("model", type=Path, help="a workdir, an export, or s2fgan for the shipped weights")
+    evaluate = command("evaluate", "Score FrankenMask's reconstructions and swaps, or S2FGAN's edits, on test faces.")
+    evaluate.add_argument("model", type=Path, help="a workdir, an export, or shipped weights: frankenmask or s2fgan")
     evaluate.add_argument("--classifier", type=Path, help="for S2FGAN: the attribute classifier that judges edits")
     evaluate.add_argument("--shift", type=float, default=3.0, help="for S2FGAN: the strength of edits (default: 3)")
+    evaluate.add_argument("--no-swaps", action="store_true", help="for FrankenMask: skip the swap benchmark")
     evaluate.add_argument("--data", type=Path, help="prepared or raw data")
     evaluate.add_argument("--split", choices=("frankenmask", "s2fgan", "seeded"), help="default: the model's own")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")

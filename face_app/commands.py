@@ -8,22 +8,18 @@ from typing import Any
 
 import fm_jax
 import s2f_jax
-from face_app import jobs, mask_commands, sketch_command
+from face_app import jobs, mask_commands, sketch_command, tables
 from face_core import InputError, bundle, classifier, torch_files
 from face_core.errors import check_choice
 
-_SHIPPED = "s2fgan"
+_SHIPPED = {"frankenmask": (fm_jax, "FrankenMask"), "s2fgan": (s2f_jax, "S2FGAN")}
 
 
 def _load(path: Path, dtype: str = "auto") -> Any:
     """A model's name stands for its shipped weights, unless there is such a folder."""
-    if str(path) == _SHIPPED and not path.exists():
-        return s2f_jax.S2FGAN.load(dtype=dtype)
-    classes = {
-        "frankenmask": (fm_jax, "FrankenMask"),
-        "s2fgan": (s2f_jax, "S2FGAN"),
-        "classifier": (classifier, "Classifier"),
-    }
+    if str(path) in _SHIPPED and not path.exists():
+        return getattr(*_SHIPPED[str(path)]).load(dtype=dtype)
+    classes = _SHIPPED | {"classifier": (classifier, "Classifier")}
     stored = bundle.load(path)
     check_choice(f"The kind of {path}", kind := stored.description.get("kind", ""), classes)
     return getattr(*classes[kind])(stored, dtype)
@@ -42,11 +38,11 @@ def prepare(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     model = _load(arguments.model, arguments.dtype)
     if (kind := model.description["kind"]) == "frankenmask":
-        result, table = model.evaluate(arguments.data, arguments.split), _reconstruction_table
+        result, table = model.evaluate(arguments.data, arguments.split, not arguments.no_swaps), tables.frankenmask
     elif kind == "s2fgan" and arguments.classifier:
         result, table = (
             model.evaluate(arguments.data, arguments.classifier, arguments.split, arguments.shift),
-            _edit_table,
+            tables.s2fgan,
         )
     else:
         raise InputError(
@@ -54,26 +50,6 @@ def evaluate(arguments: Namespace) -> None:
             "python -m s2f_jax.main --config=configs/classifier.py:paper --config.data.dir=DATA"
         )
     print(json.dumps(result, indent=1) if arguments.json else "\n".join(table(result)))
-
-
-def _reconstruction_table(result: dict[str, Any]) -> list[str]:
-    return [
-        "{data}, split {split}: {masks:,} test masks at {size} px".format(**result),
-        "pixel accuracy  {pixel_accuracy:.2%}\nmIoU            {miou:.4f}\nL1              {l1:.5f}".format(**result),
-        "IoU by class",
-        *(f"  {name:<13} {iou:.4f}" for name, iou in result["iou"].items()),
-    ]
-
-
-def _edit_table(result: dict[str, Any]) -> list[str]:
-    row = "{name:<20} {edited:>9.1%} {unedited:>13.1%} {classifier_accuracy:>21.1%}"
-    return [
-        "{data}, split {split}: {faces:,} test sketches ({sketches}), shifted by {shift:g} at {size} px".format(
-            **result
-        ),
-        f"{'':<20} edit seen  with no edit  classifier on photos",
-        *(row.format(name=name, **shares) for name, shares in result["attributes"].items()),
-    ]
 
 
 def export(arguments: Namespace) -> None:
@@ -101,6 +77,7 @@ def convert(arguments: Namespace) -> None:
 COMMANDS: dict[str, Callable[[Namespace], None]] = {
     **dict.fromkeys(("swap", "compose", "reconstruct"), mask_commands.swap),
     "interpolate": mask_commands.interpolate,
+    "edit": mask_commands.edit,
     "sketch": sketch_command.sketch,
     "prepare": prepare,
     "evaluate": evaluate,

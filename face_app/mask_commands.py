@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import fm_jax
-from face_app import jobs
+from face_app import jobs, sliders
 from face_core import InputError, masks
+from face_core.errors import check_choice
 
 _MASKS_AT_ONCE = 32
+_VARIATION = "variation"
 
 
 def _edit(
@@ -53,10 +55,32 @@ def swap(arguments: Namespace) -> None:
     _edit(arguments, targets + donors, parts, edit)
 
 
+def _listed(words: Sequence[str]) -> list[str]:
+    return [name for names in words for name in names.split(",") if name]
+
+
 def interpolate(arguments: Namespace) -> None:
-    parts = [name for names in arguments.parts for name in names.split(",") if name]
+    parts = _listed(arguments.parts)
 
     def edit(model: "fm_jax.FrankenMask", a: Sequence[Path], b: Sequence[Path]) -> Any:
         return model.interpolate(a, b, parts, arguments.steps)
 
     _edit(arguments, [arguments.a, arguments.b], parts, edit, (".png",) if arguments.strip else (".gif", ".png"), 1)
+
+
+def edit(arguments: Namespace) -> None:
+    varied = _listed(arguments.vary)
+    if not arguments.words and not varied:
+        raise InputError("Name an attribute, as in smiling=1, or a part to change at random, as in --vary nose.")
+    is_gif = arguments.gif or arguments.output.suffix.lower() == ".gif"
+    words = [*arguments.words, *([f"{_VARIATION}={arguments.variation}"] if varied else [])]
+    strengths = sliders.frames(words, arguments.steps, is_gif)
+    variation = strengths.pop(_VARIATION) if varied else 0
+
+    def change(model: "fm_jax.FrankenMask", targets: Sequence[Path]) -> Any:
+        for name in strengths if model.attributes else ():  # `seed=1` would pass for an option.
+            check_choice("The attribute", name, model.attributes)
+        known = strengths if model.attributes else {}
+        return [model.edit(target, varied, arguments.seed, variation, **known) for target in targets]
+
+    _edit(arguments, [arguments.target], varied, change, (".gif",) if is_gif else (".png",), 1)

@@ -45,9 +45,9 @@ def common_count(*lengths: int) -> int:
     return counts[0] if counts else 1
 
 
-def groups(rows: Sequence[np.ndarray] | np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+def groups(rows: Sequence[np.ndarray] | np.ndarray, on_cpu: int = 8) -> Iterator[tuple[np.ndarray, int]]:
     """Yields single rows or full batches, padded with zeros, each with its number of real rows."""
-    size = 8 if jax.default_backend() == "cpu" else 32
+    size = on_cpu if jax.default_backend() == "cpu" else 32
     for start in range(0, len(rows), size):
         group = list(rows[start : start + size])
         if len(group) < _FEWEST_TO_BATCH:

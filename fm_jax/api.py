@@ -1,12 +1,15 @@
 """The public face of FrankenMask."""
 
+import copy
 import dataclasses
+import importlib.resources
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from face_core import batching, bundle, images, masks, torch_files
@@ -15,6 +18,10 @@ from face_core.files import PathLike
 from face_core.masks import MaskLike
 from face_core.parts import FACE, Classes
 from fm_jax import editing, from_torch
+from fm_jax.compact import edits, network
+from fm_jax.compact.edits import Editor
+from fm_jax.compact.network import CompactArchitecture
+from fm_jax.compact.runner import CompactRunner
 from fm_jax.inference import Runner
 from fm_jax.model import KIND, Architecture
 
@@ -43,19 +50,23 @@ class FrankenMask:
         check_choice("The label order", label_order, masks.LABEL_ORDERS)
         self.description, self.label_order = stored.description, label_order
         self.classes = Classes(tuple(self.description["classes"]))
-        self.architecture = Architecture(**self.description["model"])
+        is_compact = self.description["model"].get("network") == network.NAME
+        self.architecture = (CompactArchitecture if is_compact else Architecture)(**self.description["model"])
         params = stored.networks.get(KIND, {})
         bundle.check_weights(params, jax.eval_shape(self.architecture.init, jax.random.key(0)), "The model")
-        self._runner = Runner(self.architecture, params, dtype)
+        self._runner = (CompactRunner if is_compact else Runner)(self.architecture, params, dtype)
+        self._editor = (
+            Editor(self._runner, self.description["attributes"]) if isinstance(self._runner, CompactRunner) else None
+        )
+        self.attributes = self._editor.attributes if self._editor else ()
 
     @classmethod
     def load(cls, path: PathLike | None = None, dtype: str = "auto", label_order: str = "auto") -> "FrankenMask":
-        """Opens an export or a workdir. `label_order` is that of the masks to come: auto, official, bisenet or farl."""
-        if path is None:
-            raise InputError(
-                "This release ships no FrankenMask weights, so name a model (-m MODEL). "
-                "To train one in a few minutes: python -m fm_jax.main --config=configs/fm.py"
-            )
+        """Opens an export or a workdir, or with no path, the shipped weights.
+
+        `label_order` is that of the masks to come: auto, official, bisenet or farl.
+        """
+        path = str(importlib.resources.files("fm_jax") / "weights") if path is None else path
         return cls(bundle.load(path, KIND), dtype, label_order)
 
     @classmethod
@@ -108,14 +119,21 @@ class FrankenMask:
         if target is None and not donors:
             raise InputError("Name a target, or at least one part and its donor.")
         given = {part: self._faces(donor, f"The donor of {part}") for part, donor in donors.items()}
-        base = self._faces(np.zeros((1, 1), np.uint8) if target is None else target, "The target")
+        if target is None:
+            lead = given.get("skin", first := next(iter(given.values())))
+            base = _Faces([], [], self._runner.blank(lead.codes), False)
+        else:
+            base = first = self._faces(target, "The target")
         count = _common_count([base, *given.values()])
         codes = base.codes
         for part, donor in given.items():
             self._tell_of_absent_parts(base, donor, part, count)
-            codes = editing.mix(codes, donor.codes, editing.part_weights(self.classes, [part]))
-        shapes = self._shapes(next(iter(given.values())) if target is None else base, count)
-        return _collect(self._runner.draw(codes, shapes), any(faces.batched for faces in (base, *given.values())))
+            codes = self._runner.mix(codes, donor.codes, editing.part_weights(self.classes, [part]))
+        if base.masks and given:
+            drawn = self._runner.redraw(codes, base.codes, base.masks, editing.part_weights(self.classes, given))
+        else:
+            drawn = self._runner.draw(codes, self._shapes(first, count))
+        return _collect(drawn, any(faces.batched for faces in (base, *given.values())))
 
     def compose(self, **donors: Masks) -> np.ndarray:
         """Builds a face from donors alone, at the first one's size. Parts that are not named are absent."""
@@ -125,24 +143,61 @@ class FrankenMask:
         """Returns `steps` masks, from `a` to `a` with `b`'s parts. With no `parts`, the whole face changes."""
         if not 2 <= steps <= MAX_STEPS:
             raise InputError(f"steps must be from 2 to {MAX_STEPS}, not {steps}.")
-        names = [name.strip() for name in parts.split(",")] if isinstance(parts, str) else list(parts or ())
+        names = _names(parts)
         weights = editing.part_weights(self.classes, names) if names else np.ones(self.architecture.parts, np.float32)
         start, end = self._faces(a, "The first mask"), self._faces(b, "The second mask")
         count = _common_count([start, end])
         for part in names:
             self._tell_of_absent_parts(start, end, part, count)
         shares = np.linspace(0, 1, steps, dtype=np.float32)[:, None] * weights
-        films = []
-        for row, shape in enumerate(self._shapes(start, count)):
-            codes = editing.mix(start.codes[row % len(start.codes)], end.codes[row % len(end.codes)], shares)
-            films.append(np.stack(self._runner.draw(codes, [shape] * steps)))
+        mix, films = self._runner.mix if names else editing.mix, []
+        for row in range(count):
+            face, goal = _row(start, row), _row(end, row)
+            films.append(np.stack(self._redraw(mix(face.codes, goal.codes, shares), face, shares)))
         return _collect(films, start.batched or end.batched)
 
-    def evaluate(self, data: PathLike | None = None, split: str | None = None) -> dict[str, Any]:
-        """Scores reconstructions of a data set's test masks: pixel accuracy, IoU for each class, mIoU and L1."""
+    def edit(
+        self,
+        target: Masks,
+        /,
+        vary: str | Sequence[str] | None = None,
+        seed: int = 0,
+        variation: ArrayLike = 1.0,
+        **strengths: ArrayLike,
+    ) -> np.ndarray:
+        """Changes shapes with no donor, as in `edit(a, smiling=1, eyeglasses=-1)` or `edit(a, vary="nose", seed=3)`.
+
+        `attributes` lists the names. A strength of 1 is a plain change and a negative one its opposite. `variation`
+        is the strength of the random change to the parts in `vary`. A list of strengths makes a batch.
+        """
+        if self._editor is None:
+            raise InputError("Only the compact network edits without a donor. Use the shipped weights.")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+        self.classes.select_distinct(varied := _names(vary))
+        for name in strengths:
+            check_choice("The attribute", name, self.attributes)
+        given = {name: _strengths(value, name) for name, value in (strengths | {"variation": variation}).items()}
+        base = self._faces(target, "The target")
+        count = batching.common_count(len(base.codes), *(values.size for values in given.values()))
+        rows = {name: np.broadcast_to(values, count) for name, values in given.items()}
+        self._tell_of_idle_edits(base, rows, varied)
+        codes = np.broadcast_to(base.codes, (count, *base.codes.shape[1:]))
+        edited = self._editor.edit(codes, varied, seed, rows.pop("variation"), rows)
+        batched = base.batched or any(values.ndim for values in given.values())
+        return _collect(self._redraw(edited, base, np.zeros(self.architecture.parts)), batched)
+
+    def evaluate(self, data: PathLike | None = None, split: str | None = None, swaps: bool = True) -> dict[str, Any]:
+        """Scores a data set's test masks: pixel accuracy, IoU for each class, mIoU, L1, and the swap benchmark."""
         from fm_jax import evaluate  # The data libraries are slow to import, and editing does not need them.
 
-        return evaluate.evaluate(self._runner, self.description, data, split)
+        official = copy.copy(self)
+        official.label_order = "official"
+
+        def swap(target: np.ndarray, part: str, donor: np.ndarray) -> np.ndarray:
+            return official.swap(target, **{part: donor})
+
+        return evaluate.evaluate(self._runner, self.description, data, split, swap if swaps else None)
 
     def read(self, mask: MaskLike, name: str = "The mask") -> np.ndarray:
         """Returns a mask's class ids, as this model reads them."""
@@ -173,6 +228,18 @@ class FrankenMask:
             raise InputError(f"{name}: codes must be finite.")
         return _Faces([], [], codes.reshape(-1, *shape).astype(np.float32, copy=False), codes.ndim == 3)
 
+    def _redraw(self, codes: np.ndarray, faces: _Faces, replaced: np.ndarray) -> list[np.ndarray]:
+        if faces.masks:
+            return self._runner.redraw(codes, faces.codes, faces.masks, replaced)
+        return self._runner.draw(codes, self._shapes(faces, len(codes)))
+
+    def _tell_of_idle_edits(self, target: _Faces, strengths: Mapping[str, np.ndarray], varied: list[str]) -> None:
+        for row, (name, mask) in enumerate(zip(target.names, target.masks, strict=True)):
+            own = {key: values[row :: len(target.masks)] for key, values in strengths.items()}
+            for part in edits.needed_parts(own) + varied:
+                if not np.isin(mask, self.classes.select(part)).any():
+                    notify(f"{name} shows no {part} to change.")
+
     def _shapes(self, faces: _Faces, count: int) -> list[tuple[int, ...]]:
         shapes = [mask.shape for mask in faces.masks] or [(self.architecture.resolution,) * 2]
         return shapes * (count // len(shapes))
@@ -188,6 +255,22 @@ class FrankenMask:
                 what = part if len(lacking) == len(labels) else " or ".join(self.classes.names[i] for i in lacking)
                 what = "inner mouth" if what == "mouth" and len(lacking) < len(labels) else what
                 notify(f"{name} has no {what}, so that part is removed.")
+
+
+def _names(parts: str | Sequence[str] | None) -> list[str]:
+    return [name.strip() for name in parts.split(",")] if isinstance(parts, str) else list(parts or ())
+
+
+def _strengths(value: Any, name: str) -> np.ndarray:
+    values = np.asarray(value)
+    if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size or not np.isfinite(values).all():
+        raise InputError(f"{name} must be a finite number, or a list of them, not {value!r}.")
+    return values.astype(np.float64)
+
+
+def _row(faces: _Faces, row: int) -> _Faces:
+    one = slice(row % len(faces.codes), row % len(faces.codes) + 1)
+    return _Faces(faces.names[one], faces.masks[one], faces.codes[one], False)
 
 
 def _common_count(arguments: list[_Faces]) -> int:

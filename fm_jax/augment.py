@@ -35,3 +35,10 @@ def augment(mask: Mask, key: PRNGKeyArray, side: int, mirrored: np.ndarray | Non
     flip_key, jitter_key = jax.random.split(key)
     mask = jitter(mask, jitter_key, side, strength) if strength else resize(mask, side)
     return mask if mirrored is None else jnp.where(jax.random.bernoulli(flip_key), flip(mask, mirrored), mask)
+
+
+def flip_half(batch: dict[str, Array], key: PRNGKeyArray, mirrored: np.ndarray) -> dict[str, Array]:
+    """Mirrors about half of a batch's masks, and their yaw and roll with them."""
+    flipped = jax.random.bernoulli(key, shape=(len(batch["mask"]), 1))
+    masks = jnp.where(flipped[..., None], jax.vmap(flip, (0, None))(batch["mask"], mirrored), batch["mask"])
+    return batch | {"mask": masks, "pose": jnp.where(flipped, np.array([-1, 1, -1]), 1) * batch["pose"]}

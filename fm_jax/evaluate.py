@@ -1,17 +1,53 @@
-"""Scores a model's reconstructions of test masks, at the size at which the data is stored."""
+"""Scores a model on test masks: reconstructions at the size at which the data is stored, and swaps at 256 px."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
+from face_core import images
 from face_core.data import batches, held_out
-from face_core.errors import InputError
+from face_core.data.dataset import Dataset
+from face_core.errors import InputError, InputNotice
 from face_core.files import PathLike
 from face_core.metrics import segmentation
+from fm_jax import swap_benchmark, swap_scores
 from fm_jax.inference import Runner
 
+_MOST_SWAPPED, _MOST_PROBED = 2000, 1500  # Faces.
 
-def evaluate(runner: Runner, description: dict[str, Any], path: PathLike | None, split: str | None) -> dict[str, Any]:
+
+def _masks_and_yaws(data: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    side = swap_scores.SIDE
+    read = [
+        (images.resize_labels(batch["mask"], side, side), batch["pose"][:, 0])
+        for batch in batches.with_progress(data, rows, ["mask", "pose"], "Reading")
+    ]
+    masks, yaws = map(np.concatenate, zip(*read, strict=True))
+    return masks, yaws
+
+
+def _swaps(swap: swap_benchmark.Swap, data: Dataset, test_rows: np.ndarray) -> dict[str, Any]:
+    """The probes learn from the other faces."""
+    posed = np.flatnonzero(data.has["mask"] & data.has["pose"])
+    test_rows, other_rows = np.intersect1d(posed, test_rows), np.setdiff1d(posed, test_rows)
+    if not data.classes.is_face or not len(test_rows) or not len(other_rows):
+        return {"skipped": "that needs the 19 face classes, and a pose for training and test faces."}
+    masks, yaws = _masks_and_yaws(data, other_rows[:_MOST_PROBED])
+    shapes = {part: np.stack([swap_scores.centred(mask, part) for mask in masks]) for part in swap_benchmark.PROBED}
+    probes = {part: swap_scores.Probe.fit(own, yaws) for part, own in shapes.items()}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InputNotice)  # A donor's mouth may be shut.
+        return swap_benchmark.run(swap, *_masks_and_yaws(data, test_rows[:_MOST_SWAPPED]), probes)
+
+
+def evaluate(
+    runner: Runner,
+    description: dict[str, Any],
+    path: PathLike | None,
+    split: str | None,
+    swap: swap_benchmark.Swap | None,
+) -> dict[str, Any]:
     trained_on = description["data"] or {}
     data = held_out.open_data(path, trained_on, runner.arch.resolution)
     if data.classes.names != tuple(description["classes"]):
@@ -25,4 +61,5 @@ def evaluate(runner: Runner, description: dict[str, Any], path: PathLike | None,
         drawn = np.stack(runner.draw(runner.encode(list(true)), [true.shape[1:]] * len(true)))
         matrix += np.asarray(segmentation.confusion(true, drawn, len(data.classes))).sum(0)
     protocol = {"data": data.name, "split": split, "masks": len(rows), "size": data.size}
-    return protocol | segmentation.scores(matrix, data.classes.names)
+    swaps = {"swaps": _swaps(swap, data, rows)} if swap else {}
+    return protocol | segmentation.scores(matrix, data.classes.names) | swaps

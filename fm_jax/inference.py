@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from face_core import batching, images, sharding
-from fm_jax import enlarge
-from fm_jax.model import Architecture, Network, to_labels
+from fm_jax import editing, enlarge
+from fm_jax.model import Network, to_labels
 
 _CACHE_BYTES = 64 << 20
 
@@ -28,13 +28,21 @@ def _decode(network: Network, params: Any, codes: jax.Array) -> tuple[jax.Array,
     return logits, to_labels(logits)
 
 
+@jax.jit(static_argnums=0)
+def _labels(network: Network, params: Any, codes: jax.Array) -> tuple[None, jax.Array]:
+    with sharding.matmul_precision(network.dtype):
+        return None, network.using(params).labels(codes)
+
+
 class Runner:
-    def __init__(self, arch: Architecture, params: Any, dtype: str) -> None:
+    _groups = staticmethod(batching.groups)
+
+    def __init__(self, arch: Any, params: Any, dtype: str) -> None:
         self.arch, self.network = arch, arch.build(sharding.compute_dtype(dtype))
         dtype_of_matrices = self.network.dtype
 
         def convert(path: Any, value: np.ndarray) -> np.ndarray:
-            is_multiplied = value.ndim > 1 and path[-1].key != "positions"
+            is_multiplied = value.ndim > 1 and not {"positions", "shapes"} & {step.key for step in (path[0], path[-1])}
             return np.asarray(value, dtype_of_matrices if is_multiplied else np.float32)
 
         self._working = jax.device_put(jax.tree.map_with_path(convert, params))
@@ -49,25 +57,42 @@ class Runner:
             known = {key: self._seen.pop(key) for key in dict.fromkeys(keys) if key in self._seen}
             new = [key for key in dict.fromkeys(keys) if key not in known]
             planes = [np.frombuffer(key, np.uint8).reshape(side, side) for key in new]
-            results = [(_encode(self.network, self._working, batch), count) for batch, count in batching.groups(planes)]
+            results = [(_encode(self.network, self._working, batch), count) for batch, count in self._groups(planes)]
             known.update(zip(new, (row for codes, count in results for row in np.asarray(codes)[:count]), strict=True))
             self._seen.update(known)
             while len(self._seen) * (side**2 + known[keys[0]].nbytes) > _CACHE_BYTES:
                 self._seen.popitem(last=False)
         return np.stack([known[key] for key in keys])
 
-    def draw(self, codes: np.ndarray, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
-        """Decodes each row of codes to a mask of its own (height, width)."""
-        masks: list[np.ndarray] = []
-        for batch, count in batching.groups(list(codes)):
-            logits, labels = _decode(self.network, self._working, batch)
+    def mix(self, target: np.ndarray, donor: np.ndarray, share: np.ndarray) -> np.ndarray:
+        return editing.mix(target, donor, share)
+
+    def blank(self, like: np.ndarray) -> np.ndarray:
+        """The codes of a face with no parts, to put those of `like` on."""
+        return self.encode([np.zeros((1, 1), np.uint8)])
+
+    def draw_twice(self, codes: np.ndarray, shapes: Sequence[tuple[int, ...]]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Decodes each row of codes to a mask of the model's size, and to one of its own (height, width)."""
+        masks: list[tuple[np.ndarray, np.ndarray]] = []
+        decode = _labels if set(shapes) == {(self.arch.resolution,) * 2} else _decode
+        for batch, count in self._groups(codes):
+            logits, labels = decode(self.network, self._working, batch)
             for row, mask in enumerate(np.asarray(labels)[:count]):
-                if (shape := shapes[len(masks)]) != mask.shape:
-                    mask = enlarge.labels_at(np.asarray(logits)[row], mask, *shape)
-                masks.append(mask)
+                shape = shapes[len(masks)]
+                fits = shape == mask.shape
+                masks.append((mask, mask if fits else enlarge.labels_at(np.asarray(logits)[row], mask, *shape)))
         return masks
 
+    def draw(self, codes: np.ndarray, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
+        return [mask for _, mask in self.draw_twice(codes, shapes)]
+
+    def redraw(
+        self, edited: np.ndarray, before: np.ndarray, masks: Sequence[np.ndarray], replaced: np.ndarray
+    ) -> list[np.ndarray]:
+        """Draws edits of `masks`, whose codes were `before`. The paper's network draws the whole face again."""
+        return self.draw(edited, [masks[row % len(masks)].shape for row in range(len(edited))])
+
     def logits(self, codes: np.ndarray) -> np.ndarray:
-        batches = batching.groups(list(codes))
+        batches = self._groups(codes)
         rows = [np.asarray(_decode(self.network, self._working, batch)[0])[:count] for batch, count in batches]
         return np.concatenate(rows, dtype=np.float32)

@@ -13,7 +13,7 @@ from face_core import masks
 from face_core.training import command
 from face_core.training.config import default_workdir
 from face_core.training.logs import preview_path
-from fm_jax import task
+from fm_jax import monitoring, task
 
 
 def main(config: ConfigDict, workdir: str | None) -> None:
@@ -24,7 +24,7 @@ def main(config: ConfigDict, workdir: str | None) -> None:
     rows = np.resize(np.concatenate([data.test_rows, data.train_rows]), 2)
     for mask, path in zip(data.dataset.read(rows.tolist(), task.FIELDS)["mask"], examples, strict=True):
         masks.save_mask(mask, data.dataset.classes, path)
-    part = task.previewed_parts(data.dataset.classes)[0]
+    part = monitoring.previewed_parts(data.dataset.classes)[0]
     swap = ["faces", "swap", str(examples[0]), f"{part}={examples[1]}", "-m", str(folder), "-o", "swapped.png"]
     if (preview := preview_path(folder, int(state.step))).exists():
         print(f"Swap picture: {preview}")

@@ -5,7 +5,7 @@ codes, and `decode` turns them into class logits.
 """
 
 import dataclasses
-from typing import Any
+from typing import Any, Self
 
 import flax.linen as nn
 import jax
@@ -115,7 +115,7 @@ class Decoder(nn.Module):
 
 
 class Network(nn.Module):
-    arch: Architecture
+    arch: Any
     dtype: DTypeLike
 
     def encode(self, labels: Labels) -> Codes:
@@ -124,11 +124,14 @@ class Network(nn.Module):
     def decode(self, codes: Codes, dropout_keys: PRNGKeyArray | None = None) -> Logits:
         raise NotImplementedError
 
+    def labels(self, codes: Codes) -> Labels:
+        return to_labels(self.decode(codes))
+
     def __call__(self, labels: Labels, dropout_keys: PRNGKeyArray | None = None) -> Logits:
         return self.decode(self.encode(labels), dropout_keys)
 
     @nn.nowrap
-    def using(self, params: Any) -> "Network":
+    def using(self, params: Any) -> Self:
         return self.bind({"params": params})
 
 

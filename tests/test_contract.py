@@ -19,11 +19,19 @@ def s2fgan(variant, **changes):
     return config
 
 
+def compact():
+    config = fm.get_config("compact")
+    config.update(num_train_steps=4, log_every_steps=1, shapes_every_steps=2)
+    config.data.procedural_faces, config.model.width, config.optimizer.schedule = 32, 2, "constant"
+    return config
+
+
 QUICK_COMPILES = "--xla_backend_optimization_level=0"
 PLAIN = {"ada.p": 0.0, "ada.target": 0.0}
 PRACTICE = {"practice.sketches": 0.5, "practice.edits": 0.5, "losses.visible_edit": 1.0, "augment.rough": 0.5}
 MODELS = {
     "frankenmask": (lambda: fm.get_config("tiny"), fm_jax.train),
+    "frankenmask_compact": (compact, fm_jax.train),
     "s2fgan_dis": (lambda: s2fgan("dis"), s2f_jax.train),
     "s2fgan_dec": (lambda: s2fgan("dec", **PLAIN), s2f_jax.train),
     "s2fgan_ndis": (lambda: s2fgan("ndis", **PLAIN, **PRACTICE), s2f_jax.train),

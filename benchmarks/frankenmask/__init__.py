@@ -1,4 +1,4 @@
-"""Paper-size FrankenMask."""
+"""Paper-size FrankenMask, and the shipped compact one beside the same baseline."""
 
 from collections.abc import Mapping
 
@@ -6,6 +6,14 @@ import numpy as np
 
 from benchmarks.suite import Job, Suite, Timings, Variant
 from tests import parity
+
+# Against each of these, PyTorch does its cheapest swap of new faces at 256 px: the work of a reconstruction.
+COMPACT_JOBS = {
+    "compact_seen": "compact: swap of seen faces",
+    "compact_donor": "compact: swap with a new donor",
+    "compact_new": "compact: swap of two new faces",
+    "compact_large": "compact: swap of seen faces at 1024 px",
+}
 
 
 def errors(codes: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -25,6 +33,7 @@ def _rows(jobs: Mapping[str, Timings]) -> dict[str, Timings]:
         # With no memory of faces, the cheapest swap encodes 18 planes and decodes: the work of a reconstruction.
         "swap of seen faces; PyTorch encodes again": jobs["reconstruct"] | {"ours": jobs["swap"]["ours"]},
         "swap of seen faces; PyTorch keeps codes": jobs["swap"],
+        **{title: jobs[job] for job, title in COMPACT_JOBS.items()},
     }
 
 
@@ -38,7 +47,10 @@ SUITE = Suite(
         "channels_last": Variant({"batched": True, "library_norm": True}),
         "eager": Variant({"batched": False, "library_norm": True}),
     },
-    jobs={"training": {"train": Job(1, 10)}, "editing": {"reconstruct": Job(8, 50), "swap": Job(8, 50)}},
+    jobs={
+        "training": {"train": Job(1, 10)},
+        "editing": dict.fromkeys(["reconstruct", "swap", *COMPACT_JOBS], Job(8, 50)),
+    },
     batch=Job(8, 64),
     rows=_rows,
 )

@@ -66,4 +66,5 @@ def editing(platform: str, seen: Sequence[Inputs], variant: Variant) -> Workload
         return frankenmask.errors(torch.cat(codes).float().cpu().numpy(), logits, np.stack(list(map(mask_of, codes))))
 
     jobs = {"reconstruct": lambda faces: [mask_of(codes_of(face["mask"])) for face in faces], "swap": swap}
+    jobs |= dict.fromkeys(frankenmask.COMPACT_JOBS, jobs["reconstruct"])
     return Workload(jobs, torch_side.device_peak, errors)

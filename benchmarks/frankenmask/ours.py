@@ -4,11 +4,13 @@ import dataclasses
 import warnings
 from collections.abc import Sequence
 
+import numpy as np
+
 import fm_jax
 from benchmarks import frankenmask, jax_side
 from benchmarks.contender import Inputs, Workload
 from configs import fm
-from face_core import InputNotice, bundle
+from face_core import InputNotice, bundle, images
 from face_core.parts import FACE
 from fm_jax import from_torch, task
 from fm_jax.model import KIND
@@ -35,7 +37,18 @@ def editing(platform: str, seen: Sequence[Inputs]) -> Workload:
         codes = model.encode(parity.vectors("fm_paper")["masks"])
         return frankenmask.errors(codes, model.logits(codes), model.decode(codes))
 
+    compact, (target, donor) = fm_jax.FrankenMask.load(), (face["mask"] for face in seen)
+    large, mirrored = [images.resize_labels(mask, 1024, 1024) for mask in (target, donor)], FACE.mirrored()
+
+    def swap_new(mask: np.ndarray) -> np.ndarray:
+        """Every job of a turn gets the same faces, so these are moved to be new."""
+        return compact.swap(np.roll(mask, 1, 1), hair=mirrored.take(mask[:, ::-1]))
+
     jobs = {
+        "compact_seen": lambda faces: [compact.swap(target, hair=donor) for _ in faces],
+        "compact_donor": lambda faces: [compact.swap(target, hair=face["mask"]) for face in faces],
+        "compact_new": lambda faces: [swap_new(face["mask"]) for face in faces],
+        "compact_large": lambda faces: [compact.swap(large[0], hair=large[1]) for _ in faces],
         "reconstruct": lambda faces: [model.reconstruct(face["mask"]) for face in faces],
         "swap": lambda faces: [model.swap(seen[0]["mask"], hair=seen[1]["mask"]) for _ in faces],
     }

@@ -1,0 +1,127 @@
+"""Edits without a donor: attributes, and random variations."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from face_core.parts import FACE
+from fm_jax import editing
+from fm_jax.compact import codes, flows
+from fm_jax.compact.anatomy import FEATURES, GLASSES, MOUTH, SKIN, among, ids
+from fm_jax.compact.fitting import Bend
+from fm_jax.compact.runner import CompactRunner
+
+EYEGLASSES = "eyeglasses"
+_MOST = 4.0  # Strengths level off towards this, so that every one gives a face.
+_VARIATION = np.where(among(*FEATURES), 0.045, 0.03)[1:]  # The root mean square of a variation's velocities.
+_OUTLINE_VARIATION = 0.06
+_MOUTH_ROWS = ids(*MOUTH) - 1
+_SHUT_AREA, _OPENING_AREA, _MOST_OPENING = 60.0, 330.0, 2.4  # A strength of 1 opens the mouth by about so many pixels.
+
+
+class _Edit(NamedTuple):
+    """The part that an attribute changes, and how much of each learned flow a strength of 1 takes."""
+
+    part: str
+    mix: Mapping[str, float]
+    parts_lips: bool = False
+
+
+# A flow is what one label adds when all others stay. That is faint where labels are noisy or come together.
+_EDITS = {
+    "smiling": _Edit("mouth", {"smiling": 1.1, "high_cheekbones": 0.8, "mouth_slightly_open": 0.7}, parts_lips=True),
+    "mouth_slightly_open": _Edit("mouth", {"mouth_slightly_open": 1.0}, parts_lips=True),
+    "big_lips": _Edit("mouth", {"big_lips": 4.0}),
+    "big_nose": _Edit("nose", {"big_nose": 3.5}),
+    "narrow_eyes": _Edit("eyes", {"narrow_eyes": 1.3}),
+    "arched_eyebrows": _Edit("brows", {"arched_eyebrows": 2.5}),
+    "bushy_eyebrows": _Edit("brows", {"bushy_eyebrows": 2.0}),
+    "bangs": _Edit("hair", {"bangs": 2.2}),
+    "chubby": _Edit("skin", {"chubby": 2.0, "double_chin": 2.0}),
+}
+
+
+def needed_parts(strengths: Mapping[str, np.ndarray]) -> list[str]:
+    """The parts without which these edits do nothing."""
+    parts = [_EDITS[name].part for name, values in strengths.items() if name in _EDITS and values.any()]
+    return parts + ["glasses"] * bool(np.any(strengths.get(EYEGLASSES, 0) < 0))
+
+
+def _levelled(
+    strengths: np.ndarray, least: float | np.ndarray = -_MOST, most: float | np.ndarray = _MOST
+) -> np.ndarray:
+    limit = np.where(strengths < 0, -least, most) + 1e-6
+    return limit * np.tanh(strengths / limit)
+
+
+def _times(strengths: np.ndarray, bend: Bend) -> Bend:
+    return Bend(*(np.multiply.outer(strengths, values).astype(np.float32) for values in bend))
+
+
+def _split_mouth(bend: Bend) -> tuple[Bend, Bend]:
+    """What moves the mouth as one, and what moves its lips apart."""
+    together = np.zeros_like(bend.velocities)
+    together[_MOUTH_ROWS] = bend.velocities[ids("u_lip", "l_lip") - 1].mean(0)
+    return bend._replace(velocities=together), bend._replace(velocities=bend.velocities - together)
+
+
+class Editor:
+    def __init__(self, runner: CompactRunner, learned: Sequence[str]) -> None:
+        self._runner, self._learned, self._shapes = runner, learned, jax.device_get(runner.params["shapes"])
+        self.attributes = tuple(name for name in (*_EDITS, EYEGLASSES) if name in learned)
+
+    def _bend(self, amounts: np.ndarray, part: str) -> Bend:
+        rows = editing.part_weights(FACE, [part])
+        velocities = np.tensordot(amounts, flows.by_attribute(self._shapes), 1) * rows[:, None, None, None]
+        return Bend(
+            velocities, np.zeros_like(velocities), amounts @ self._shapes["outline_by_attribute"] * rows[SKIN - 1]
+        )
+
+    def _variation(self, part: str, seed: int) -> Bend:
+        """A random mix of the ways in which the part differs between people, brought to a set size."""
+        labels = FACE.select(part)
+        bend = self._bend(np.random.default_rng([seed, *labels]).normal(size=len(self._learned)), part)
+        bend = _split_mouth(bend)[0] if len(labels) > 1 and among(*MOUTH)[labels[0]] else bend
+        flow, outline = (
+            np.sqrt(np.square(own).mean()) + 1e-9 for own in (bend.velocities[np.array(labels) - 1], bend.outline)
+        )
+        velocities = bend.velocities * _VARIATION[:, None, None, None] / flow
+        return Bend(velocities, bend.fringe, bend.outline * _OUTLINE_VARIATION / outline)
+
+    def _change_glasses(self, rows: np.ndarray, strengths: np.ndarray) -> None:
+        """From 0 to 1, usual glasses appear on a face that has none. From 0 to -1, any go."""
+        strengths = strengths.clip(-1, 1)[:, None]
+        own, usual = rows[:, GLASSES - 1, codes.SHAPE], self._shapes["glasses"][codes.SHAPE]
+        room = 1 - rows[:, GLASSES - 1, codes.COLUMNS.presence]
+        own[:] = own * (1 + strengths.clip(max=0)) + room * strengths.clip(min=0) * usual
+
+    def edit(
+        self,
+        rows: np.ndarray,
+        varied: Sequence[str],
+        seed: int,
+        variation: np.ndarray,
+        strengths: Mapping[str, np.ndarray],
+    ) -> np.ndarray:
+        """Every strength has a value for each face."""
+        bends = [_times(_levelled(variation), self._variation(part, seed)) for part in varied]
+        inner = (rows := rows.copy())[:, _MOUTH_ROWS[0]]
+        areas = inner[:, codes.COLUMNS.home.areas][:, FEATURES.index("mouth")]
+        opening = (areas - _SHUT_AREA).clip(0) / _OPENING_AREA
+        for name in (name for name in _EDITS if name in strengths):
+            part, mix, parts_lips = _EDITS[name]
+            bend = self._bend(np.array([mix.get(label, 0) for label in self._learned]), part)
+            if parts_lips:  # Shut lips cannot close further, nor wide ones open.
+                bend, parting = _split_mouth(bend)
+                change = _levelled(strengths[name], -opening, (_MOST_OPENING - opening).clip(0))
+                bends.append(_times(change, parting))
+                opening = opening + change
+                inner[change > 0, codes.COLUMNS.shown] = inner[change > 0, codes.COLUMNS.presence]
+            elif part == "hair":
+                bend = bend._replace(velocities=bend.fringe, fringe=bend.velocities)
+            bends.append(_times(_levelled(strengths[name]), bend))
+        if EYEGLASSES in strengths:
+            self._change_glasses(rows, strengths[EYEGLASSES])
+        return self._runner.bend(rows, Bend(*(np.sum(own, 0) for own in zip(*bends, strict=True)))) if bends else rows

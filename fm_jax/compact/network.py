@@ -1,0 +1,86 @@
+"""The compact network, behind the same `encode` and `decode` as the paper's."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, PRNGKeyArray
+
+from face_core.errors import InputError
+from face_core.parts import FACE
+from fm_jax.compact import codes, decoding, encoding, flows, frames, stack
+from fm_jax.compact.anatomy import PARTS, SIDE
+from fm_jax.compact.fitting import Bend
+from fm_jax.compact.reader import Reader, Reading, coverage
+from fm_jax.encoder import Labels
+from fm_jax.model import Logits, Network
+from fm_jax.transformer import Codes
+
+NAME = "compact"
+
+
+@dataclasses.dataclass(frozen=True)
+class CompactArchitecture:
+    network: str = NAME
+    classes: int = len(FACE)
+    attributes: int = 0
+    width: int = 32
+
+    resolution = SIDE
+    parts = PARTS
+    code_shape = PARTS, codes.SIZE
+
+    def __post_init__(self) -> None:
+        if self.width < 1:
+            raise InputError(f"model.width must be 1 or more, not {self.width}.")
+
+    def init(self, key: PRNGKeyArray) -> dict[str, Any]:
+        blank = jnp.zeros((1, SIDE, SIDE), jnp.uint8)
+        return dict(self.build().init(key, blank, method=CompactNetwork.read)["params"])
+
+    def build(self, dtype: DTypeLike = jnp.float32) -> "CompactNetwork":
+        return CompactNetwork(self, dtype)
+
+
+def _no_shapes(_: PRNGKeyArray, attributes: int) -> dict[str, Array]:
+    flow = (2, flows.KNOTS, flows.KNOTS)
+    return {
+        "flows_by_pose": jnp.zeros((len(flows.FAMILIES), flows.POSE_TERMS, *flow)),
+        "flows_by_attribute": jnp.zeros((attributes, PARTS, *flow)),
+        "outline_by_pose": jnp.zeros((flows.POSE_TERMS, frames.RAYS)),
+        "outline_by_attribute": jnp.zeros((attributes, frames.RAYS)),
+        "glasses": jnp.zeros(codes.SIZE),  # The mean row of those who wear them.
+    }
+
+
+def _each_face(function: Any, *batches: Any) -> Any:
+    """Geometry is in full float32 everywhere. A CPU takes a face at a time, which keeps it in the cache."""
+    with jax.default_matmul_precision("highest"):
+        if jax.default_backend() != "cpu":
+            return jax.vmap(function)(*batches)
+        if len(jax.tree.leaves(batches)[0]) == 1:
+            return jax.tree.map(lambda leaf: leaf[None], function(*codes.take(batches, 0)))
+        return jax.lax.map(lambda face: function(*face), batches)
+
+
+class CompactNetwork(Network):
+    def setup(self) -> None:
+        self.reader = Reader(self.arch.width, self.dtype)
+        self.shapes = self.param("shapes", _no_shapes, self.arch.attributes)
+
+    def read(self, labels: Labels) -> Reading:
+        return self.reader(coverage(labels))
+
+    def encode(self, labels: Labels) -> Codes:
+        return _each_face(encoding.encode, labels, self.read(labels))
+
+    def decode(self, codes: Codes, dropout_keys: PRNGKeyArray | None = None) -> Logits:
+        return _each_face(lambda rows: stack.logits(decoding.layers(rows, self.shapes)), codes)
+
+    def labels(self, codes: Codes) -> Labels:
+        return _each_face(lambda rows: stack.paint(decoding.layers(rows, self.shapes)), codes)
+
+    def bend(self, codes: Codes, bend: Bend) -> Codes:
+        return _each_face(lambda rows, own: encoding.bent(rows, self.shapes, own), codes, bend)

@@ -1,0 +1,76 @@
+"""The compact network's training, on the shared loop."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+from ml_collections import ConfigDict
+
+from face_core import sharding
+from face_core.data.dataset import Dataset
+from face_core.errors import InputError
+from face_core.parts import FACE
+from face_core.training import gradients
+from face_core.training.config import accumulation_steps
+from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
+from fm_jax import augment, monitoring
+from fm_jax.compact import codes, reader_loss, shape_loss
+from fm_jax.compact.anatomy import GLASSES, SIDE
+from fm_jax.compact.edits import EYEGLASSES
+from fm_jax.compact.network import CompactArchitecture
+from fm_jax.model import KIND
+
+FIELDS = ("mask", "pose", "attributes")
+_GLASSES_MEMORY = 0.998  # The mean forgets the codes of an untrained reader.
+_FRONTAL = 15.0  # Degrees.
+
+
+def _follow_glasses(state: TrainState, rows: Array, wearers: Array) -> TrainState:
+    """Updates the running mean of the wearers' glasses."""
+    params, weights = state.params[KIND], wearers * rows[:, GLASSES - 1, codes.COLUMNS.presence.start]
+    count = _GLASSES_MEMORY * state.extras["glasses"]["count"] + weights.sum()
+    mean = params["shapes"]["glasses"]
+    mean += weights @ (rows[:, GLASSES - 1] - mean) / jnp.maximum(count, 1e-6)
+    params = params | {"shapes": params["shapes"] | {"glasses": mean}}
+    return state.replace(params={KIND: params}, extras={"glasses": {"count": count}})
+
+
+def make_task(config: ConfigDict, data: Dataset, steps: int) -> Task:
+    if not data.classes.is_face:
+        raise InputError(f"The compact network needs CelebAMask-HQ's 19 classes, which {data.name} lacks.")
+    if config.batch_size < 2 or config.shapes_every_steps < 1:
+        raise InputError("The compact network needs a batch_size of 2 or more, and shapes_every_steps of 1 or more.")
+    arch = CompactArchitecture(attributes=len(data.attributes), **config.model)
+    network, pieces = arch.build(sharding.compute_dtype(config.dtype)), accumulation_steps(config)
+    optimizer = gradients.adam(config.optimizer, steps)
+    is_glasses = np.array(data.attributes) == EYEGLASSES
+
+    def init(key: PRNGKeyArray) -> TrainState:
+        return TrainState.create(
+            {KIND: arch.init(key)}, {KIND: optimizer}, extras={"glasses": {"count": jnp.zeros(())}}
+        )
+
+    def read(params: Tree, examples: reader_loss.Examples) -> tuple[Array, Metrics]:
+        return reader_loss.loss(network.using(params), config.augment.jitter, examples)
+
+    def learn_shapes(state: TrainState, batch: DeviceBatch) -> tuple[TrainState, Tree]:
+        params, has = state.params[KIND], (batch["attributes"] > 0).astype(jnp.float32)
+        rows = gradients.over_rows(lambda own, masks: network.using(own).encode(masks), params, batch["mask"], pieces)
+        gradient, _ = gradients.mean_gradient(shape_loss.loss, params["shapes"], shape_loss.pairs(rows, has), pieces)
+        return _follow_glasses(state, rows, (has @ is_glasses) * (jnp.abs(batch["pose"][:, 0]) < _FRONTAL)), gradient
+
+    def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
+        flip_key, key = jax.random.split(key)
+        batch = batch | {"mask": augment.resize(batch["mask"], SIDE)}
+        batch = augment.flip_half(batch, flip_key, FACE.mirrored()) if config.augment.flip else batch
+        gradient, metrics = gradients.mean_gradient(read, state.params[KIND], reader_loss.examples(batch, key), pieces)
+        # The shapes have few weights and need whole codes, so they learn less often.
+        is_due = state.step % config.shapes_every_steps == 0
+        state, of_shapes = jax.lax.cond(is_due, learn_shapes, lambda *_: (state, gradient["shapes"]), state, batch)
+        state, norm = state.descend(KIND, optimizer, gradient | {"shapes": of_shapes})
+        return state, metrics | {"gradient_norm": norm}
+
+    description = {"kind": KIND, "model": dataclasses.asdict(arch)}
+    return Task(description, FIELDS, init, train_step, *monitoring.monitors(network, FACE))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from face_core import InputError, InputNotice, allocator
+from face_core import InputError, InputNotice, allocator, files
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -117,9 +117,19 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return arguments
 
 
+def _keep_compiled_programs() -> None:
+    """Compiling is most of a command's time. JAX's own setting, if there is one, stands."""
+    import jax
+
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(files.cache("compiled")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(argv)
     allocator.reuse_jax_buffers()
+    _keep_compiled_programs()
     from face_app import commands
 
     show_other = warnings.showwarning

@@ -239,6 +239,11 @@ class FrankenMask:
             for part in edits.needed_parts(own) + varied:
                 if not np.isin(mask, self.classes.select(part)).any():
                     notify(f"{name} shows no {part} to change.")
+            if (
+                np.any(own.get(edits.EYEGLASSES, np.zeros(1)) > 0)
+                and np.isin(mask, self.classes.select("glasses")).any()
+            ):
+                notify(f"{name} has glasses already.")
 
     def _shapes(self, faces: _Faces, count: int) -> list[tuple[int, ...]]:
         shapes = [mask.shape for mask in faces.masks] or [(self.architecture.resolution,) * 2]

@@ -7,12 +7,16 @@ from face_core import images
 _ROWS_AT_ONCE = 256
 
 
+def positions(side: int, size: int) -> np.ndarray:
+    """Where each of `size` pixels lies among the model's."""
+    if size > side:  # The model's pixels stand where they were sampled from.
+        return np.interp(np.arange(size), images.nearest_sources(size, side), np.arange(side))
+    return ((np.arange(size) + 0.5) * side / size - 0.5).clip(0, side - 1)
+
+
 def _neighbours(side: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     """For each of `size` pixels, the model's pixel before it, and how far it lies towards the next."""
-    if size > side:  # The model's pixels stand where they were sampled from.
-        position = np.interp(np.arange(size), images.nearest_sources(size, side), np.arange(side))
-    else:
-        position = ((np.arange(size) + 0.5) * side / size - 0.5).clip(0, side - 1)
+    position = positions(side, size)
     before = np.minimum(position.astype(int), side - 2)
     return before, (position - before).astype(np.float32)
 

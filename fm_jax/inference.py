@@ -28,12 +28,6 @@ def _decode(network: Network, params: Any, codes: jax.Array) -> tuple[jax.Array,
     return logits, to_labels(logits)
 
 
-@jax.jit(static_argnums=0)
-def _labels(network: Network, params: Any, codes: jax.Array) -> tuple[None, jax.Array]:
-    with sharding.matmul_precision(network.dtype):
-        return None, network.using(params).labels(codes)
-
-
 class Runner:
     _groups = staticmethod(batching.groups)
 
@@ -71,20 +65,16 @@ class Runner:
         """The codes of a face with no parts, to put those of `like` on."""
         return self.encode([np.zeros((1, 1), np.uint8)])
 
-    def draw_twice(self, codes: np.ndarray, shapes: Sequence[tuple[int, ...]]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Decodes each row of codes to a mask of the model's size, and to one of its own (height, width)."""
-        masks: list[tuple[np.ndarray, np.ndarray]] = []
-        decode = _labels if set(shapes) == {(self.arch.resolution,) * 2} else _decode
-        for batch, count in self._groups(codes):
-            logits, labels = decode(self.network, self._working, batch)
-            for row, mask in enumerate(np.asarray(labels)[:count]):
-                shape = shapes[len(masks)]
-                fits = shape == mask.shape
-                masks.append((mask, mask if fits else enlarge.labels_at(np.asarray(logits)[row], mask, *shape)))
-        return masks
-
     def draw(self, codes: np.ndarray, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
-        return [mask for _, mask in self.draw_twice(codes, shapes)]
+        """Decodes each row of codes to a mask of its own (height, width)."""
+        masks: list[np.ndarray] = []
+        for batch, count in self._groups(codes):
+            logits, labels = _decode(self.network, self._working, batch)
+            for row, mask in enumerate(np.asarray(labels)[:count]):
+                if (shape := shapes[len(masks)]) != mask.shape:
+                    mask = enlarge.labels_at(np.asarray(logits)[row], mask, *shape)
+                masks.append(mask)
+        return masks
 
     def redraw(
         self, edited: np.ndarray, before: np.ndarray, masks: Sequence[np.ndarray], replaced: np.ndarray

@@ -11,7 +11,7 @@ import fm_jax
 from configs import fm
 from face_core import InputError
 from face_core.parts import FACE
-from fm_jax.compact import codes, fields, flows, frames, mixing
+from fm_jax.compact import codes, decoding, fields, flows, frames, mixing
 from fm_jax.compact.codes import COLUMNS
 from tests import samples
 
@@ -36,7 +36,7 @@ def test_distances_are_euclidean(seed, share):
 def test_a_drawn_field_is_the_field_between_its_cells():
     box = np.array([[40, 60], [104, 188]], np.float32)
     y, x = fields.lattice(box, fields.middles(16))
-    (plane,) = fields.draw((0.1 * y - 0.05 * x)[None], box[None])
+    (plane,) = fields.draw((0.1 * y - 0.05 * x)[None], box[None], decoding.PIXELS)
     y, x = np.indices((256, 256)) + 0.5
     np.testing.assert_allclose(plane[50:94, 80:168], (0.1 * y - 0.05 * x)[50:94, 80:168], atol=1e-4)
     assert (plane[:40] == -1).all() and (plane[:, 188:] == -1).all()

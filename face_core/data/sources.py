@@ -1,9 +1,9 @@
 """Opens the data that a user names, preparing it first if it is raw."""
 
-import os
 import sys
 from pathlib import Path
 
+from face_core import files
 from face_core.data import prepare, records, sketching
 from face_core.data.dataset import Dataset
 from face_core.data.raw import RawData
@@ -15,10 +15,9 @@ def open_dataset(path: PathLike, size: int = 256, sketches: bool = False) -> Dat
     path = Path(path).expanduser()
     if not records.is_prepared(path):
         raw, options = RawData(path), prepare.Options(size=size, sketches=None if sketches else sketching.NONE)
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         sketcher = sketching.choose(raw, options.sketches, options.hed)
         name = prepare.fingerprint(raw, options) + (f"-{sketcher.source}" if sketcher else "")
-        path = cache / "frankenface" / "data" / name
+        path = files.cache("data") / name
         if not records.is_prepared(path):
             print(f"Preparing {raw.files.path} into {path}", file=sys.stderr)
             print(prepare.prepare(raw, path, options), end="", file=sys.stderr)

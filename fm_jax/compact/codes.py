@@ -45,26 +45,16 @@ def pack(parts: Parts) -> Float[Array, "parts size"]:
     return columns([parts.anchor, parts.presence, parts.presence[:, None] * columns(parts[2:])])
 
 
-def unpack(codes: Float[Array, "parts size"]) -> Parts:
-    """An absent part comes back on its anchor, in a box of the whole mask."""
-    pieces = jnp.split(codes, _ENDS[:-1], 1)
-    stored = _TREE.unflatten([piece.reshape(-1, *shape) for piece, shape in zip(pieces, _LEAVES, strict=True)])
-    is_present = stored.presence > 1e-3
-
-    def unweigh(leaf: Array, otherwise: Any = 0.0) -> Array:
-        weight, there = (column.reshape(-1, *[1] * (leaf.ndim - 1)) for column in (stored.presence, is_present))
-        return jnp.where(there, leaf / jnp.where(there, weight, 1), otherwise)
-
-    return Parts(
-        anchor=stored.anchor,
-        presence=stored.presence.clip(0, 1) * is_present,
-        shown=unweigh(stored.shown),
-        hides=unweigh(stored.hides),
-        home=jax.tree.map(unweigh, stored.home, stored.anchor),
-        box=unweigh(stored.box, fields.FRAME),
-        field=unweigh(stored.field, -fields.FAR),
-        halo=unweigh(stored.halo, -fields.FAR),
-    )
+def unpack(rows: Float[Array, "parts size"]) -> Parts:
+    """Every part gets the anchor that most rows name. An absent part is at home there, in a box of the whole mask."""
+    anchor, presence = jnp.median(rows[:, ANCHOR], 0), rows[:, COLUMNS.presence]
+    is_present = presence > 1e-3
+    far = jnp.full(SIZE - COLUMNS.field.start, -fields.FAR)
+    absent = jnp.concatenate([jnp.zeros(COLUMNS.hides.stop - COLUMNS.shown.start), anchor, fields.FRAME.ravel(), far])
+    own = jnp.where(is_present, rows[:, COLUMNS.shown.start :] / jnp.where(is_present, presence, 1), absent)
+    whole = jnp.hstack([jnp.tile(anchor, (len(rows), 1)), presence.clip(0, 1) * is_present, own])
+    pieces = zip(jnp.split(whole, _ENDS[:-1], 1), _LEAVES, strict=True)
+    return _TREE.unflatten([piece.reshape(-1, *shape) for piece, shape in pieces])
 
 
 def take(tree: Any, rows: Any) -> Any:

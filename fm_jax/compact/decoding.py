@@ -1,13 +1,17 @@
 """From codes to each layer's field at every pixel."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from fm_jax.compact import codes, fields, fitting, stack
 from fm_jax.compact.anatomy import EYES, FEATURES, SIDE, SKIN, ids
-from fm_jax.compact.fields import Field
+from fm_jax.compact.fields import Box, Field
+
+PIXELS = np.tile(np.arange(SIDE, dtype=np.float32) + 0.5, (2, 1))  # The rows and columns of a mask of the model's size.
 
 # In cells. Halos keep clear of their part's own edge, and lips overlap a little so that no crack opens.
 _GROWTH = {"back_hair": -0.3, "sky": -0.8, "l_lip": 0.1}
@@ -15,32 +19,44 @@ _MOUTH, _LOWER_LIP = ids("mouth", "l_lip") - 1
 _FLARE, _HAT_FLOOR = 0.2, 150
 
 
-def _faded(field: Field, presence: Array) -> Field:
+class Scene(NamedTuple):
+    """A face that is ready to be drawn at any size."""
+
+    groups: dict[str, tuple[Field, Box]]
+    has_skin: Bool[Array, ""]
+    is_shut: Bool[Array, ""]
+    hides: Bool[Array, "eye_covers eyes"]
+
+
+def _faded(field: Field, presence: Array, growth: Array) -> Field:
     """A part that is only partly there has melted from its edge."""
-    return field - (1 - presence) * (field.max() + 0.5).clip(0)
+    return field + growth - (1 - presence) * (field.max() + 0.5).clip(0)
 
 
-def layers(rows: Float[Array, "parts size"], shapes: dict[str, Array]) -> dict[str, Array]:
-    parts = codes.unpack(rows)
-    planes: dict[str, Array] = {}
+def scene(rows: Float[Array, "parts size"], shapes: dict[str, Array]) -> Scene:
+    parts, groups = codes.unpack(rows), {}
     for name, (fitted, boxes) in fitting.fit(parts, shapes).groups.items():
-        group = stack.GROUPS[name]
-        growth = np.array([_GROWTH.get(layer.name, 0) for layer in group], np.float32)[:, None, None]
-        drawn = fields.draw(jax.vmap(_faded)(fitted, parts.presence[stack.rows(group)]) + growth, boxes)
-        planes |= {layer.name: plane for layer, plane in zip(group, drawn, strict=True)}
-
-    # The sky reaches lower away from the hat, so that big hair slopes out from under it.
-    rows_down = np.arange(SIDE, dtype=np.float32)[:, None]
-    planes["sky"] += _FLARE * (-planes["hat"]).clip(0, 20) - ((rows_down - _HAT_FLOOR) / 8).clip(0)
-
-    # Between lips that are shut, the mouth behind them only fills cracks, and does so as lip.
+        growth = jnp.array([_GROWTH.get(layer.name, 0.0) for layer in stack.GROUPS[name]])
+        groups[name] = jax.vmap(_faded)(fitted, parts.presence[stack.rows(stack.GROUPS[name])], growth), boxes
     is_shut = (parts.shown[_MOUTH] < 0.01) & (parts.presence[_LOWER_LIP] > 0)
-    planes["l_lip"] = jnp.maximum(planes["l_lip"], jnp.where(is_shut, planes["mouth"], -jnp.inf))
+    return Scene(groups, parts.presence[SKIN - 1] > 0.5, is_shut, parts.hides[ids(*stack.EYE_COVERS) - 1] > 0.5)
 
+
+def layers(face: Scene, pixels: Float[Array | np.ndarray, "2 side"] = PIXELS) -> dict[str, Array]:
+    """Each layer's field at these rows and columns."""
+    planes = {
+        layer.name: plane
+        for name, group in face.groups.items()
+        for layer, plane in zip(stack.GROUPS[name], fields.draw(*group, pixels), strict=True)
+    }
+    # The sky reaches lower away from the hat, so that big hair slopes out from under it.
+    planes["sky"] += _FLARE * (-planes["hat"]).clip(0, 20) - ((pixels[0, :, None] - _HAT_FLOOR) / 8).clip(0)
+    # Between lips that are shut, the mouth behind them only fills cracks, and does so as lip.
+    planes["l_lip"] = jnp.maximum(planes["l_lip"], jnp.where(face.is_shut, planes["mouth"], -jnp.inf))
     # Only the nose may stand out from the face.
-    on_face = jnp.where(parts.presence[SKIN - 1] > 0.5, planes["skin"] + 0.5, jnp.inf)
+    on_face = jnp.where(face.has_skin, planes["skin"] + 0.5, jnp.inf)
     planes |= {name: jnp.minimum(planes[name], on_face) for name in FEATURES if name != "nose"}
-    for cover, row in zip(stack.EYE_COVERS, ids(*stack.EYE_COVERS) - 1, strict=True):
-        for eye, hides in zip(EYES, parts.hides[row], strict=True):
-            planes[eye] = jnp.minimum(planes[eye], jnp.where(hides > 0.5, -planes[cover], jnp.inf))
+    for cover, hidden in zip(stack.EYE_COVERS, face.hides, strict=True):
+        for eye, hides in zip(EYES, hidden, strict=True):
+            planes[eye] = jnp.minimum(planes[eye], jnp.where(hides, -planes[cover], jnp.inf))
     return planes

@@ -110,11 +110,15 @@ def linear_weights(knots: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.stack([np.interp(places, knots, row) for row in np.eye(len(knots))], 1).astype(np.float32)
 
 
-def pull(field: Field, box: Box, new_box: Box, backward: Move) -> Field:
-    """The field after a smooth move, in a new box. `backward` says where each point came from."""
-    knots = np.linspace(0, 1, len(field) * 3 // 8)
-    spread = linear_weights(knots, middles(len(field)))
-    return sample(field, box, [spread @ places @ spread.T for places in backward(lattice(new_box, knots))])
+def origins(box: Box, knots: int, backward: Move) -> Points:
+    """Where a lattice over a box came from, under a smooth move."""
+    return backward(lattice(box, np.linspace(0, 1, knots)))
+
+
+def pull(field: Field, box: Box, origins: Points) -> Field:
+    """The field after the move that `origins` describes."""
+    spread = linear_weights(np.linspace(0, 1, origins.shape[-1]), middles(len(field)))
+    return sample(field, box, [spread @ places @ spread.T for places in origins])
 
 
 def moved_box(box: Box, forward: Move) -> Box:
@@ -129,14 +133,16 @@ def _cubic(gap: Array) -> Array:
     return jnp.where(gap < 1, (1.5 * gap - 2.5) * gap**2 + 1, -0.5 * (gap - 1) * jnp.minimum(gap - 2, 0) ** 2)
 
 
-def draw(stack: Float[Array, "layers cells cells"], boxes: Float[Array, "layers 2 2"]) -> list[Array]:
-    """Each field at every pixel. Outside its box it is -1.
+def draw(
+    stack: Float[Array, "layers cells cells"], boxes: Box, pixels: Float[Array | np.ndarray, "2 side"]
+) -> list[Array]:
+    """Each field at these rows and columns. Outside its box it is -1.
 
     The pass down is four rows for each pixel, which XLA joins with the painting, so no plane is ever stored.
     """
     cells = stack.shape[-1]
     start, size = boxes[:, 0, :, None], (boxes[:, 1] - boxes[:, 0])[..., None]
-    places = (np.arange(SIDE, dtype=np.float32) + 0.5 - start) / size * cells
+    places = (pixels - start) / size * cells
     within, places = (places >= 0) & (places <= cells), places.clip(0, cells) + 1.5
     across = within[:, 1, None] * _cubic(places[:, 1, None] - np.arange(cells + 4, dtype=np.float32)[:, None])
     wide = jnp.pad(stack + 1, ((0, 0), (2, 2), (2, 2)), "edge") @ across

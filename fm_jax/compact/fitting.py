@@ -22,6 +22,9 @@ _SMALL_TURN = np.array([12, 20]) / POSE_UNIT  # Within this yaw and pitch, a par
 _TURN_GAINS = np.where(among(*FEATURES), 1.25, 1)[1:]  # Flows learned between unlike faces fall short of a real turn.
 # The skull stays the target's, so that its hair still fits.
 _BELOW_THE_BROWS = (1.5 * np.cos(frames.ANGLES) + 0.9).clip(0, 1)
+_IS_BOXED = np.array([layer.margin is not None for layer in HEAD])
+_HEAD_KNOTS, _FEATURE_KNOTS = 24, 12
+Move = tuple[Box, Points]  # A part's new box, and where a lattice over that came from.
 
 
 class Bend(NamedTuple):
@@ -43,9 +46,7 @@ def _reshaping(skin: Parts, anchor: Frame, by_pose: Array) -> Array:
     return _MOST_RESHAPING * jnp.tanh(frames.smoothed(own - wanted, 0.15) / _MOST_RESHAPING)
 
 
-def _fit_to_head(
-    field: Field, box: Box, home: Frame, flow: Flow, is_level: Array, is_boxed: Array, anchor: Frame, goal: Frame
-) -> tuple[Field, Box]:
+def _to_head(box: Box, home: Frame, flow: Flow, is_level: Array, is_boxed: Array, anchor: Frame, goal: Frame) -> Move:
     def forward(points: Points) -> Points:
         return frames.reshape(flows.between_heads(points, home, anchor, flow, is_level), anchor, goal)
 
@@ -53,19 +54,15 @@ def _fit_to_head(
         return flows.between_heads(frames.reshape(points, goal, anchor), anchor, home, -flow, is_level)
 
     new_box = jnp.where(is_boxed, fields.moved_box(box, forward), fields.FRAME)
-    return fields.pull(field, box, new_box, backward), new_box
+    return new_box, fields.origins(new_box, _HEAD_KNOTS, backward)
 
 
-def _fit_feature(
-    field: Field, box: Box, home: Frame, flow: Flow, members: Array, reach: Array, anchor: Frame
-) -> tuple[Field, Box]:
+def _to_centre(box: Box, home: Frame, flow: Flow, members: Array, reach: Array, anchor: Frame) -> Move:
     source, goal = (flows.family_centre(frame, members) for frame in (home, anchor))
-
-    def backward(points: Points) -> Points:
-        return flows.between_centres(points, goal, source, -flow, reach)
-
-    new_box = fields.moved_box(box, lambda points: flows.between_centres(points, source, goal, flow, reach))
-    return fields.pull(field, box, new_box, backward), new_box
+    box = fields.moved_box(box, lambda points: flows.between_centres(points, source, goal, flow, reach))
+    return box, fields.origins(
+        box, _FEATURE_KNOTS, lambda points: flows.between_centres(points, goal, source, -flow, reach)
+    )
 
 
 def _companions(homes: Frame) -> Array:
@@ -74,8 +71,8 @@ def _companions(homes: Frame) -> Array:
 
 
 def fit(parts: Parts, shapes: dict[str, Array], bend: Bend | None = None) -> Fitted:
-    """The head to draw on is the one that most rows name, with the outline of the skin's row."""
-    anchor = jax.tree.map(functools.partial(jnp.median, axis=0), parts.anchor)
+    """The head to draw on is the anchor, with the outline of the skin's row."""
+    anchor = codes.take(parts.anchor, 0)
     change = _reshaping(codes.take(parts, SKIN - 1), anchor, shapes["outline_by_pose"])
     apart = jnp.square((anchor.pose - parts.home.pose) / _SMALL_TURN).sum(1)
     gains = _TURN_GAINS * (1 - jnp.exp(-apart))
@@ -84,13 +81,18 @@ def fit(parts: Parts, shapes: dict[str, Array], bend: Bend | None = None) -> Fit
         flow, change = Flow(flow.velocities + bend.velocities, jnp.asarray(bend.fringe)), change + bend.outline
     goal = anchor._replace(outline=anchor.outline + _BELOW_THE_BROWS * change)
 
+    head, features, halos = map(stack.rows, (HEAD, FEATURE_LAYERS, HALOS))
+    to_head: Any = jax.vmap(functools.partial(_to_head, anchor=anchor, goal=goal))
+    to_centre: Any = jax.vmap(functools.partial(_to_centre, anchor=anchor))
+    own = codes.take((parts.box, parts.home, flow), features)
+    moves = {
+        "head": to_head(*codes.take((parts.box, parts.home, flow, flows.IS_LEVEL), head), _IS_BOXED),
+        "features": to_centre(*own, _companions(own[1]), flows.FEATURE_REACHES),
+    }
+    moves["halos"] = codes.take(moves["head"], np.array([head.tolist().index(row) for row in halos]))
+    stored = {"head": parts.field, "halos": parts.halo, "features": parts.field[:, :FEATURE_CELLS, :FEATURE_CELLS]}
     groups = {}
-    to_head: Any = jax.vmap(functools.partial(_fit_to_head, anchor=anchor, goal=goal))
-    for name, layers, field in ("head", HEAD, parts.field), ("halos", HALOS, parts.halo):
-        own = codes.take((field, parts.box, parts.home, flow, flows.IS_LEVEL), stack.rows(layers))
-        groups[name] = to_head(*own, np.array([layer.margin is not None for layer in layers]))
-    small = parts.field[:, :FEATURE_CELLS, :FEATURE_CELLS]
-    own = codes.take((small, parts.box, parts.home, flow), stack.rows(FEATURE_LAYERS))
-    to_centre: Any = jax.vmap(functools.partial(_fit_feature, anchor=anchor))
-    groups["features"] = to_centre(*own, _companions(own[2]), flows.FEATURE_REACHES)
+    for name, (boxes, origins) in moves.items():
+        rows = stack.rows(stack.GROUPS[name])
+        groups[name] = jax.vmap(fields.pull)(stored[name][rows], parts.box[rows], origins), boxes
     return Fitted(goal, groups)

@@ -67,7 +67,7 @@ def drift(points: Points, flow: Flow, centre: Array, reach: Array) -> Points:
         )
 
     places = (points.reshape(2, -1) - centre[:, None]) / reach[:, None]
-    places = jax.lax.fori_loop(0, steps, step, places, unroll=flow.fringe is None)
+    places = jax.lax.fori_loop(0, steps, step, places)
     return (centre[:, None] + reach[:, None] * places).reshape(points.shape)
 
 

@@ -71,7 +71,9 @@ def _polar(points: Points, frame: Frame, *rays: Array) -> tuple[Points, Array, l
     turn = jnp.arctan2(offset[1], offset[0]) * (RAYS / (2 * np.pi))
     before = jnp.floor(turn).astype(jnp.int32)
     share = turn - before
-    values = [row[before & RAYS - 1] * (1 - share) + row[before + 1 & RAYS - 1] * share for row in rays]
+    table = jnp.stack([*rays, *(jnp.roll(row, -1) - row for row in rays)])
+    found = table.at[:, before & RAYS - 1].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    values = list(found[: len(rays)] + share * found[len(rays) :])
     return offset, jnp.sqrt(offset[0] ** 2 + offset[1] ** 2 + 1e-6), values
 
 

@@ -1,6 +1,7 @@
 """The compact network, behind the same `encode` and `decode` as the paper's."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,7 +13,6 @@ from face_core.errors import InputError
 from face_core.parts import FACE
 from fm_jax.compact import codes, decoding, encoding, flows, frames, stack
 from fm_jax.compact.anatomy import PARTS, SIDE
-from fm_jax.compact.fitting import Bend
 from fm_jax.compact.reader import Reader, Reading, coverage
 from fm_jax.encoder import Labels
 from fm_jax.model import Logits, Network
@@ -55,14 +55,19 @@ def _no_shapes(_: PRNGKeyArray, attributes: int) -> dict[str, Array]:
     }
 
 
-def _each_face(function: Any, *batches: Any) -> Any:
-    """Geometry is in full float32 everywhere. A CPU takes a face at a time, which keeps it in the cache."""
-    with jax.default_matmul_precision("highest"):
-        if jax.default_backend() != "cpu":
-            return jax.vmap(function)(*batches)
-        if len(jax.tree.leaves(batches)[0]) == 1:
-            return jax.tree.map(lambda leaf: leaf[None], function(*codes.take(batches, 0)))
-        return jax.lax.map(lambda face: function(*face), batches)
+def precisely(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Geometry is in full float32 on every device, whatever the reader computes in."""
+    return jax.default_matmul_precision("highest")(function)
+
+
+@precisely
+def _each_face(function: Callable[..., Any], *batches: Any) -> Any:
+    """A CPU takes a face at a time, which keeps it in the cache."""
+    if jax.default_backend() != "cpu":
+        return jax.vmap(function)(*batches)
+    if len(batches[0]) == 1:
+        return function(*codes.take(batches, 0))[None]
+    return jax.lax.map(lambda face: function(*face), batches)
 
 
 class CompactNetwork(Network):
@@ -77,10 +82,7 @@ class CompactNetwork(Network):
         return _each_face(encoding.encode, labels, self.read(labels))
 
     def decode(self, codes: Codes, dropout_keys: PRNGKeyArray | None = None) -> Logits:
-        return _each_face(lambda rows: stack.logits(decoding.layers(rows, self.shapes)), codes)
+        return _each_face(lambda rows: stack.logits(decoding.layers(decoding.scene(rows, self.shapes))), codes)
 
     def labels(self, codes: Codes) -> Labels:
-        return _each_face(lambda rows: stack.paint(decoding.layers(rows, self.shapes)), codes)
-
-    def bend(self, codes: Codes, bend: Bend) -> Codes:
-        return _each_face(lambda rows, own: encoding.bent(rows, self.shapes, own), codes, bend)
+        return _each_face(lambda rows: stack.paint(decoding.layers(decoding.scene(rows, self.shapes))), codes)

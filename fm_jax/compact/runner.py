@@ -1,34 +1,55 @@
 """Runs the compact network, and keeps what an edit does not touch."""
 
 import functools
+import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
 
-from face_core import batching, images, sharding
-from fm_jax.compact import codes, mixing
+from face_core import batching, images
+from fm_jax import enlarge
+from fm_jax.compact import codes, decoding, encoding, mixing, stack
 from fm_jax.compact.anatomy import HAT, PARTS, SIDE, SKIN
+from fm_jax.compact.decoding import Scene
 from fm_jax.compact.fitting import Bend
-from fm_jax.compact.network import CompactNetwork
+from fm_jax.compact.network import precisely
 from fm_jax.inference import Runner
 
 _MARGIN = 2  # Pixels around a change that are drawn afresh with it, so that no crack is left.
 
+_bent, _scene = (jax.jit(precisely(function)) for function in (encoding.bent, decoding.scene))
+_tile = jax.jit(precisely(lambda scene, pixels: stack.paint(decoding.layers(scene, pixels))))
 
-@jax.jit(static_argnums=0)
-def _bend(network: CompactNetwork, params: Any, rows: jax.Array, bend: Bend) -> jax.Array:
-    with sharding.matmul_precision(network.dtype):
-        return network.using(params).bend(rows, bend)
+
+def _paint(scene: Scene, shape: tuple[int, ...], wanted: np.ndarray | None = None) -> np.ndarray:
+    """Draws a mask of any size in tiles, so that one program serves all. Tiles with nothing `wanted` are left blank."""
+    mask = np.zeros(shape, np.uint8)
+    places = [enlarge.positions(SIDE, size).astype(np.float32) + 0.5 for size in shape]
+    for corner in itertools.product(*(range(0, size, SIDE) for size in shape)):
+        tile = tuple(slice(start, start + SIDE) for start in corner)
+        if wanted is None or wanted[tile].any():
+            pixels = np.stack([np.resize(along[span], SIDE) for along, span in zip(places, tile, strict=True)])
+            height, width = mask[tile].shape
+            mask[tile] = np.asarray(_tile(scene, pixels))[:height, :width]
+    return mask
+
+
+def _is_among(mask: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return functools.reduce(np.logical_or, (mask == label for label in labels.tolist()), np.zeros(mask.shape, bool))
 
 
 def _grown(marked: np.ndarray) -> np.ndarray:
-    for _ in range(_MARGIN):
-        for plane in marked, marked.T:
-            plane[1:] |= plane[:-1].copy()
-            plane[:-1] |= plane[1:].copy()
+    for plane in (marked, marked.T) * _MARGIN:
+        plane[1:] |= plane[:-1]
+        plane[:-1] |= plane[1:]
     return marked
+
+
+def _without_specks(changed: np.ndarray) -> np.ndarray:
+    """Rounding flips a lone pixel here and there, anywhere on an outline."""
+    around = np.pad(changed, 1)
+    return changed & (around[2:, 1:-1] | around[:-2, 1:-1] | around[1:-1, 2:] | around[1:-1, :-2])
 
 
 class CompactRunner(Runner):
@@ -44,29 +65,34 @@ class CompactRunner(Runner):
         return empty
 
     def bend(self, rows: np.ndarray, bend: Bend) -> np.ndarray:
-        results = []
-        for (batch, count), *bends in zip(*map(self._groups, (rows, *bend)), strict=True):
-            results.append(
-                np.asarray(_bend(self.network, self._working, batch, Bend(*(own for own, _ in bends))))[:count]
-            )
-        return np.concatenate(results)
+        return np.stack([_bent(own, self._working["shapes"], codes.take(bend, face)) for face, own in enumerate(rows)])
+
+    def _scene(self, rows: np.ndarray) -> Scene:
+        return _scene(rows, self._working["shapes"])
+
+    def draw(self, codes: np.ndarray, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
+        return [_paint(self._scene(rows), shape) for rows, shape in zip(codes, shapes, strict=True)]
 
     def redraw(
         self, edited: np.ndarray, before: np.ndarray, masks: Sequence[np.ndarray], replaced: np.ndarray
     ) -> list[np.ndarray]:
         """Only the replaced parts, and whatever else the edit moves, are drawn. Other pixels stay the target's own."""
         replaced = np.broadcast_to(replaced, (len(edited), PARTS)) > 0
-        results = self.draw_twice(edited, [masks[row % len(masks)].shape for row in range(len(edited))])
         # An outline, a hat and a bend move their neighbours too, which shows only beside the unedited drawing.
         moves_others = replaced[:, [SKIN - 1, HAT - 1]].any() or not replaced.any()
         unedited = self.draw(before, [(SIDE, SIDE)] * len(before)) if moves_others else []
-        kept = []
-        for row, (small, drawn) in enumerate(results):
-            mask, is_new = masks[row % len(masks)], np.r_[False, replaced[row]]
-            is_new[SKIN] = False  # Most of a new skin lies where the old one did.
-            old = is_new.take(mask)
-            touched = is_new.take(small) | images.resize_labels(old, SIDE, SIDE)
+        results = []
+        for face, rows in enumerate(edited):
+            scene, mask = self._scene(rows), masks[face % len(masks)]
+            labels = np.flatnonzero(replaced[face]) + 1
+            labels = labels[labels != SKIN]  # Most of a new skin lies where the old one did.
+            drawn, old = _paint(scene, (SIDE, SIDE)), _is_among(mask, labels)
+            touched = _is_among(drawn, labels) | images.resize_labels(old, SIDE, SIDE)
             if unedited:
-                touched |= small != unedited[row % len(unedited)]
-            kept.append(np.where(old | images.resize_labels(_grown(touched), *mask.shape), drawn, mask))
-        return kept
+                touched |= _without_specks(drawn != unedited[face % len(unedited)])
+            touched = old | images.resize_labels(_grown(touched), *mask.shape)
+            if mask.shape != drawn.shape:
+                drawn = _paint(scene, mask.shape, touched)
+            np.copyto(drawn, mask, where=~touched)
+            results.append(drawn)
+        return results

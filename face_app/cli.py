@@ -121,7 +121,7 @@ def _keep_compiled_programs() -> None:
     """Compiling is most of a command's time. JAX's own setting, if there is one, stands."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(files.cache("compiled")))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 

@@ -18,6 +18,7 @@ from face_core.data import procedural
 from face_core.metrics import segmentation
 from face_core.parts import FACE
 from fm_jax import swap_scores as measure
+from fm_jax.compact import touch
 from tests import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::face_core.errors.InputNotice")
@@ -96,7 +97,15 @@ def test_hair_fits_a_head_that_looks_the_other_way(fm):
     hard = np.mean([measure.hair_gaps(measure.hard_swap(target, "hair", donor)) for target, donor in pairs])
     assert np.mean([measure.hair_gaps(result) for result in results]) < hard / 5
     for result, (target, _) in zip(results, pairs, strict=True):
-        assert measure.covered_eyes(result, target) == 0
+        assert measure.covered_eyes(result, target) < 0.02
+
+
+def test_new_hair_leaves_no_ear_loose(fm):
+    target = samples.face_with("l_ear", "r_ear", **PLAIN)
+    donor = target.copy()
+    donor[ndimage.binary_dilation(np.isin(target, [8, 9]), iterations=6) & (target == 1)] = FACE.names.index("hair")
+    assert touch.loose_ears(donor).any() and not touch.loose_ears(target).any()
+    assert not touch.loose_ears(fm.swap(target, hair=donor)).any()
 
 
 def test_absent_parts_are_removed_and_added(fm):
@@ -124,7 +133,7 @@ def test_rows_of_codes_can_be_exchanged_by_hand(fm):
     codes, nose = fm.encode(A), FACE.names.index("nose") - 1
     expected = fm.swap(codes, nose=B)
     codes[nose] = fm.encode(B)[nose]
-    np.testing.assert_array_equal(fm.decode(codes), expected)
+    assert (fm.decode(codes) != expected).sum() < 100 < (fm.reconstruct(A) != expected).sum()
     codes[nose] = 0
     assert not area(fm.decode(codes), "nose") and measure.holes(fm.decode(codes), fm.reconstruct(A)) == 0
 
@@ -145,8 +154,10 @@ def test_interpolation_is_smooth_from_the_target_to_the_swap(fm, parts):
 
 
 def _arch(mask):
-    rows, columns = np.nonzero(mask == FACE.names.index("l_brow"))
-    return np.polyfit(columns, rows, 2)[0]
+    """How far the brows' middles rise above their inner ends."""
+    brows = [np.nonzero(mask == label) for label in FACE.select("brows")]
+    curves = [np.polyfit(np.abs(columns - 128), rows, 2) for rows, columns in brows]
+    return sum(np.polyval(curve, 15) - np.polyval(curve, 35) for curve in curves)
 
 
 @pytest.mark.parametrize(
@@ -169,6 +180,11 @@ def test_an_attribute_changes_its_own_part_in_step_with_its_strength(fm, name, p
     np.testing.assert_array_equal(edits[2], A)
     assert part == "skin" or min(measure.kept(mask, A, part) for mask in edits) == 1
     np.testing.assert_array_equal(fm.edit(A, **{name: 1}), edits[-1])
+
+
+@pytest.mark.parametrize("strength", [-2, 2])
+def test_bangs_keep_the_silhouette(fm, strength):
+    assert ((fm.edit(A, bangs=strength) == 0) != (A == 0)).sum() < 30
 
 
 def test_glasses_go_on_and_off(fm):

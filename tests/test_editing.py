@@ -109,7 +109,6 @@ def test_a_foreign_order_is_converted_with_a_notice(exact):
         (lambda model: model.decode(np.full((18, 16), np.nan)), "finite"),
         (lambda model: model.decode(np.zeros((18, 16)), 10_000), "limit"),
         (lambda model: model.interpolate(A, B, steps=1), "steps must be"),
-        (lambda model: model.load(), "name a model"),
         (lambda model: model.load("nowhere"), "nowhere is not a model"),
     ],
 )

@@ -15,7 +15,7 @@ PIXELS = np.tile(np.arange(SIDE, dtype=np.float32) + 0.5, (2, 1))  # The rows an
 
 # In cells. Halos keep clear of their part's own edge, and lips overlap a little so that no crack opens.
 _GROWTH = {"back_hair": -0.3, "sky": -0.8, "l_lip": 0.1}
-_MOUTH, _LOWER_LIP = ids("mouth", "l_lip") - 1
+_MOUTH, _LIPS, _LIP_SLACK = ids("mouth")[0] - 1, ids("u_lip", "l_lip") - 1, 0.3
 _FLARE, _HAT_FLOOR = 0.2, 150
 
 
@@ -33,12 +33,23 @@ def _faded(field: Field, presence: Array, growth: Array) -> Field:
     return field + growth - (1 - presence) * (field.max() + 0.5).clip(0)
 
 
+def _within_lips(features: Field, boxes: Box, has_lips: Array) -> Field:
+    """Keeps the inner mouth below the upper lip and above the lower one, wherever an edit has moved them."""
+    inner, upper, lower = map(FEATURES.index, ("mouth", "u_lip", "l_lip"))
+    points = fields.lattice(boxes[inner], fields.middles(features.shape[-1]))
+    above, below = (fields.sample(features[lip], boxes[lip], points) for lip in (upper, lower))
+    between = jnp.minimum(jax.lax.cummax(above), jax.lax.cummax(below, reverse=True)) + _LIP_SLACK
+    return features.at[inner].min(jnp.where(has_lips, between, jnp.inf))
+
+
 def scene(rows: Float[Array, "parts size"], shapes: dict[str, Array]) -> Scene:
     parts, groups = codes.unpack(rows), {}
     for name, (fitted, boxes) in fitting.fit(parts, shapes).groups.items():
         growth = jnp.array([_GROWTH.get(layer.name, 0.0) for layer in stack.GROUPS[name]])
         groups[name] = jax.vmap(_faded)(fitted, parts.presence[stack.rows(stack.GROUPS[name])], growth), boxes
-    is_shut = (parts.shown[_MOUTH] < 0.01) & (parts.presence[_LOWER_LIP] > 0)
+    has_lips = parts.presence[_LIPS].min() > 0.99
+    groups["features"] = _within_lips(*groups["features"], has_lips), groups["features"][1]
+    is_shut = has_lips & (parts.shown[_MOUTH] < 0.01)
     return Scene(groups, parts.presence[SKIN - 1] > 0.5, is_shut, parts.hides[ids(*stack.EYE_COVERS) - 1] > 0.5)
 
 

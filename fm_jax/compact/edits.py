@@ -9,16 +9,16 @@ import numpy as np
 from face_core.parts import FACE
 from fm_jax import editing
 from fm_jax.compact import codes, flows
-from fm_jax.compact.anatomy import FEATURES, GLASSES, MOUTH, SKIN, among, ids
+from fm_jax.compact.anatomy import FEATURES, GLASSES, HAIR, MOUTH, SKIN, among, ids
 from fm_jax.compact.fitting import Bend
 from fm_jax.compact.runner import CompactRunner
 
-EYEGLASSES = "eyeglasses"
-_MOST = 4.0  # Strengths level off towards this, so that every one gives a face.
-_VARIATION = np.where(among(*FEATURES), 0.045, 0.03)[1:]  # The root mean square of a variation's velocities.
-_OUTLINE_VARIATION = 0.06
+EYEGLASSES, _BANGS = "eyeglasses", "bangs"
+_MOST = 3.0  # Strengths level off towards this, so that every one gives a face.
+_VARIATION = np.where(among(*FEATURES), 0.07, 0.04)[1:]  # The root mean square of a variation's velocities.
+_OUTLINE_VARIATION = 0.04
 _MOUTH_ROWS = ids(*MOUTH) - 1
-_SHUT_AREA, _OPENING_AREA, _MOST_OPENING = 60.0, 330.0, 2.4  # A strength of 1 opens the mouth by about so many pixels.
+_SHUT_AREA, _OPENING_AREA, _MOST_OPENING = 60.0, 330.0, 1.8  # A strength of 1 opens the mouth by about so many pixels.
 
 
 class _Edit(NamedTuple):
@@ -38,7 +38,7 @@ _EDITS = {
     "narrow_eyes": _Edit("eyes", {"narrow_eyes": 1.3}),
     "arched_eyebrows": _Edit("brows", {"arched_eyebrows": 2.5}),
     "bushy_eyebrows": _Edit("brows", {"bushy_eyebrows": 2.0}),
-    "bangs": _Edit("hair", {"bangs": 2.2}),
+    _BANGS: _Edit("hair", {"bangs": 2.2}),
     "chubby": _Edit("skin", {"chubby": 2.0, "double_chin": 2.0}),
 }
 
@@ -79,6 +79,9 @@ class Editor:
             velocities, np.zeros_like(velocities), amounts @ self._shapes["outline_by_attribute"] * rows[SKIN - 1]
         )
 
+    def _by_attribute(self, name: str) -> Bend:
+        return self._bend(np.array([_EDITS[name].mix.get(label, 0) for label in self._learned]), _EDITS[name].part)
+
     def _variation(self, part: str, seed: int) -> Bend:
         """A random mix of the ways in which the part differs between people, brought to a set size."""
         labels = FACE.select(part)
@@ -97,6 +100,24 @@ class Editor:
         room = 1 - rows[:, GLASSES - 1, codes.COLUMNS.presence]
         own[:] = own * (1 + strengths.clip(max=0)) + room * strengths.clip(min=0) * usual
 
+    def _run(self, rows: np.ndarray, bends: list[Bend]) -> np.ndarray:
+        velocities, fringe, outline = (np.sum(own, 0) for own in zip(*bends, strict=True))
+        # A part that is only guessed must not come out of hiding.
+        moves = ((rows[..., codes.COLUMNS.shown.start] > 0) | among(*MOUTH)[1:])[..., None, None, None]
+        return self._runner.bend(rows, Bend(velocities * moves, fringe * moves, outline))
+
+    def _with_bangs(self, rows: np.ndarray, others: list[Bend], strengths: np.ndarray) -> np.ndarray:
+        """Bangs only add hair over the skin, or only take it from there, so the head keeps its silhouette."""
+        bend = _times(_levelled(strengths), self._by_attribute(_BANGS))
+        rows = self._run(rows, [*others, _times(0 * strengths, self._by_attribute(_BANGS))])
+        combed = self._run(rows, [bend._replace(velocities=bend.fringe, fringe=bend.velocities)])
+        hair, skin, combed = (
+            own[:, label - 1, codes.COLUMNS.field] for own, label in ((rows, HAIR), (rows, SKIN), (combed, HAIR))
+        )
+        more, less = np.maximum(hair, np.minimum(combed, skin + 1)), np.minimum(hair, np.maximum(combed, -skin))
+        hair[:] = np.where(strengths[:, None] > 0, more, less)
+        return rows
+
     def edit(
         self,
         rows: np.ndarray,
@@ -110,18 +131,20 @@ class Editor:
         inner = (rows := rows.copy())[:, _MOUTH_ROWS[0]]
         areas = inner[:, codes.COLUMNS.home.areas][:, FEATURES.index("mouth")]
         opening = (areas - _SHUT_AREA).clip(0) / _OPENING_AREA
-        for name in (name for name in _EDITS if name in strengths):
-            part, mix, parts_lips = _EDITS[name]
-            bend = self._bend(np.array([mix.get(label, 0) for label in self._learned]), part)
-            if parts_lips:  # Shut lips cannot close further, nor wide ones open.
+        for name in (name for name in _EDITS if name in strengths and name != _BANGS):
+            bend, amounts = self._by_attribute(name), _levelled(strengths[name])
+            if _EDITS[name].parts_lips:  # Shut lips cannot close further, nor wide ones open.
                 bend, parting = _split_mouth(bend)
-                change = _levelled(strengths[name], -opening, (_MOST_OPENING - opening).clip(0))
+                room = (_MOST_OPENING - 0.6 * opening).clip(0.4)
+                amounts, change = (
+                    _levelled(strengths[name], least, room) for least in (-1.2 - 0.5 * opening, -opening)
+                )
                 bends.append(_times(change, parting))
                 opening = opening + change
                 inner[change > 0, codes.COLUMNS.shown] = inner[change > 0, codes.COLUMNS.presence]
-            elif part == "hair":
-                bend = bend._replace(velocities=bend.fringe, fringe=bend.velocities)
-            bends.append(_times(_levelled(strengths[name]), bend))
+            bends.append(_times(amounts, bend))
         if EYEGLASSES in strengths:
             self._change_glasses(rows, strengths[EYEGLASSES])
-        return self._runner.bend(rows, Bend(*(np.sum(own, 0) for own in zip(*bends, strict=True)))) if bends else rows
+        if _BANGS in strengths:
+            return self._with_bangs(rows, bends, strengths[_BANGS])
+        return self._run(rows, bends) if bends else rows

@@ -18,7 +18,11 @@ from fm_jax.compact.reader import Reading
 from fm_jax.compact.stack import FEATURE_LAYERS, HALOS, HEAD, Layer, Tags
 
 _SKIN = [layer.name for layer in HEAD].index("skin")
-_GRIDS = {"head": Grid(HEAD_CELLS, 3), "halos": Grid(HALO_CELLS, 3), "features": Grid(FEATURE_CELLS, 2)}
+_GRIDS = {
+    "head": Grid(HEAD_CELLS, 3, 0.58),
+    "halos": Grid(HALO_CELLS, 3, 0.58),
+    "features": Grid(FEATURE_CELLS, 2, 0.45),
+}
 _LEAST_AREA = 4.0  # A smaller speck does not say where a feature sits.
 
 
@@ -28,7 +32,8 @@ def _cut(tags: Tags, layers: tuple[Layer, ...], grid: Grid) -> tuple[Array, Arra
     rows, columns = (jnp.bitwise_or.reduce(tags, axis=axis) & inside[:, None] > 0 for axis in (1, 0))
     boxes = jax.vmap(fields.bounds)(rows, columns, np.array([layer.margin or 0 for layer in layers], np.float32))
     boxes = jnp.where(np.array([layer.margin is None for layer in layers])[:, None, None], fields.FRAME, boxes)
-    shares = jax.vmap(functools.partial(fields.crop, tags, grid=grid))(boxes, inside, outside)
+    blurs = jnp.array([layer.blur for layer in layers])
+    shares = jax.vmap(functools.partial(fields.crop, tags, grid=grid))(boxes, inside, outside, blurs)
     return boxes, shares[0], jax.vmap(fields.from_shares)(*shares)
 
 

@@ -21,12 +21,12 @@ Move = Callable[[Points], Points]
 class Grid(NamedTuple):
     cells: int  # Along a field's side.
     samples: int  # Along a cell's side.
+    blur: float  # Cells.
 
 
 apart = jax.lax.optimization_barrier  # Keeps XLA from fusing two cheap loops into one that it cannot vectorise.
 FRAME: Any = np.array([[0, 0], [SIDE, SIDE]], np.float32)
 FAR = 32.0
-_BLUR_PIXELS, _BLUR_CELLS = 0.55, 0.4
 
 
 def total(terms: Iterable[Array]) -> Array:
@@ -55,17 +55,19 @@ def middles(cells: int) -> np.ndarray:
     return (np.arange(cells) + 0.5) / cells
 
 
-def crop(tags: UInt32[Array, "side side"], box: Box, inside: Array, outside: Array, grid: Grid) -> tuple[Field, Field]:
+def crop(
+    tags: UInt32[Array, "side side"], box: Box, inside: Array, outside: Array, blur: Array, grid: Grid
+) -> tuple[Field, Field]:
     """Each cell's share of pixels with a tag of `inside`, and of other pixels with one of `outside`."""
-    cells, samples = grid
+    cells, samples = grid.cells, grid.samples
     down, across = jnp.floor(_along(box, middles(cells * samples))).astype(jnp.int32).clip(0, SIDE - 1)
     down, across = apart((down.reshape(cells, -1).T, across.reshape(cells, -1).T))
     seen = (tags.at[rows].get(mode="promise_in_bounds") for rows in down)
     votes = total(jnp.where(tag & inside, 1.0, jnp.where(tag & outside, 32.0, 0)) for tag in seen)
     columns = total((jnp.arange(SIDE)[:, None] == sampled).astype(jnp.float32) for sampled in across)
     votes = (apart(votes) @ apart(columns)).astype(jnp.int32)
-    # The blur takes out the pixels' steps, where cells are smaller than pixels.
-    spreads = jnp.maximum(_BLUR_CELLS, _BLUR_PIXELS * cells / (box[1] - box[0]))
+    # The blur takes out the steps of pixels and of cells, whichever are larger.
+    spreads = jnp.maximum(grid.blur, blur * cells / (box[1] - box[0]))
     tall, wide = (jnp.exp(-jnp.minimum(30, _gaps(cells) ** 2 * (0.5 / spread**2))) for spread in spreads)
     totals = samples**2 * tall.sum(1)[:, None] * wide.sum(1)
     return tall @ (votes & 31) @ wide / totals, tall @ (votes >> 5) @ wide / totals
@@ -98,12 +100,12 @@ def centre_and_area(inside: Field, box: Box) -> tuple[Array, Array]:
     return centre, inside.mean() * (box[1] - box[0]).prod()
 
 
-def sample(field: Field, box: Box, points: Points | list[Array]) -> Array:
+def sample(field: Field, box: Box, points: Points | list[Array], taper: ArrayLike = 1.0) -> Array:
     """The field at any points. A shape that the box cuts off tapers beyond it, but goes on downwards."""
     size = len(field)
     y, x = ((points[axis] - box[0, axis]) / (box[1, axis] - box[0, axis]) * size - 0.5 for axis in (0, 1))
     beyond = jnp.maximum(0, jnp.maximum(-y, jnp.maximum(-x, x + 1 - size)) - 0.5)
-    return jax.scipy.ndimage.map_coordinates(field, [y, x], 1, "nearest") - 0.15 * beyond**2
+    return jax.scipy.ndimage.map_coordinates(field, [y, x], 1, "nearest") - taper * beyond * (1 + 0.03 * beyond)
 
 
 def linear_weights(knots: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -115,10 +117,10 @@ def origins(box: Box, knots: int, backward: Move) -> Points:
     return backward(lattice(box, np.linspace(0, 1, knots)))
 
 
-def pull(field: Field, box: Box, origins: Points) -> Field:
+def pull(field: Field, box: Box, origins: Points, taper: Array) -> Field:
     """The field after the move that `origins` describes."""
     spread = linear_weights(np.linspace(0, 1, origins.shape[-1]), middles(len(field)))
-    return sample(field, box, [spread @ places @ spread.T for places in origins])
+    return sample(field, box, [spread @ places @ spread.T for places in origins], taper)
 
 
 def moved_box(box: Box, forward: Move) -> Box:

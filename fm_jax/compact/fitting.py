@@ -43,7 +43,8 @@ class Fitted(NamedTuple):
 def _reshaping(skin: Parts, anchor: Frame, by_pose: Array) -> Array:
     """How the skin's own outline differs from the anchor's, once both poses are taken out."""
     own, wanted = (frame.outline - flows.pose_terms(frame.pose) @ by_pose for frame in (skin.home, anchor))
-    return _MOST_RESHAPING * jnp.tanh(frames.smoothed(own - wanted, 0.15) / _MOST_RESHAPING)
+    trust = 1 / (1 + jnp.square(skin.home.pose - anchor.pose).sum())  # A profile says little of a face from the front.
+    return trust * _MOST_RESHAPING * jnp.tanh(frames.smoothed(own - wanted, 0.18) / _MOST_RESHAPING)
 
 
 def _to_head(box: Box, home: Frame, flow: Flow, is_level: Array, is_boxed: Array, anchor: Frame, goal: Frame) -> Move:
@@ -58,7 +59,7 @@ def _to_head(box: Box, home: Frame, flow: Flow, is_level: Array, is_boxed: Array
 
 
 def _to_centre(box: Box, home: Frame, flow: Flow, members: Array, reach: Array, anchor: Frame) -> Move:
-    source, goal = (flows.family_centre(frame, members) for frame in (home, anchor))
+    source, goal = (flows.family_centre(frame.centres, frame.areas, members) for frame in (home, anchor))
     box = fields.moved_box(box, lambda points: flows.between_centres(points, source, goal, flow, reach))
     return box, fields.origins(
         box, _FEATURE_KNOTS, lambda points: flows.between_centres(points, goal, source, -flow, reach)
@@ -93,6 +94,6 @@ def fit(parts: Parts, shapes: dict[str, Array], bend: Bend | None = None) -> Fit
     stored = {"head": parts.field, "halos": parts.halo, "features": parts.field[:, :FEATURE_CELLS, :FEATURE_CELLS]}
     groups = {}
     for name, (boxes, origins) in moves.items():
-        rows = stack.rows(stack.GROUPS[name])
-        groups[name] = jax.vmap(fields.pull)(stored[name][rows], parts.box[rows], origins), boxes
+        rows, tapers = stack.rows(stack.GROUPS[name]), jnp.array([layer.taper for layer in stack.GROUPS[name]])
+        groups[name] = jax.vmap(fields.pull)(stored[name][rows], parts.box[rows], origins, tapers), boxes
     return Fitted(goal, groups)

@@ -91,9 +91,9 @@ def by_turn(
     return jnp.tensordot(amounts, shapes["flows_by_pose"], 2)
 
 
-def family_centre(frame: Frame, members: Float[Array, " features"]) -> Float[Array, "2"]:
-    weights = members * (frame.areas + 1)
-    return weights @ frame.centres / weights.sum()
+def family_centre(centres: Any, areas: Any, members: Any) -> Float[Array, "2"]:
+    weights = members * (areas + 1)
+    return weights @ centres / weights.sum()
 
 
 def between_heads(points: Points, source: Frame, goal: Frame, flow: Flow, is_level: Array) -> Points:

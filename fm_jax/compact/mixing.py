@@ -4,7 +4,7 @@ import numpy as np
 
 from face_core.parts import FACE
 from fm_jax import editing
-from fm_jax.compact import codes
+from fm_jax.compact import codes, flows
 from fm_jax.compact.anatomy import FEATURES, MOUTH, PARTS, SIDE, among, ids
 from fm_jax.compact.codes import COLUMNS, FEATURE_CELLS, HALO_CELLS, HEAD_CELLS
 from fm_jax.compact.reader import POSE_UNIT
@@ -12,6 +12,7 @@ from fm_jax.compact.reader import POSE_UNIT
 _OPPOSITE_YAW = 10 / POSE_UNIT
 _IS_UNPAIRED = (FACE.mirrored() == np.arange(len(FACE)))[1:]
 _MIRRORED_FEATURES = [FEATURES.index(FACE.names[label]) for label in FACE.mirrored()[ids(*FEATURES)]]
+_FEATURE_ROWS = (ids(*FEATURES) - 1).tolist()
 _IS_FEATURE, _IS_MOUTH = among(*FEATURES)[1:], among(*MOUTH)[1:]
 
 
@@ -31,16 +32,28 @@ def mirrored(row: np.ndarray, is_feature: bool) -> np.ndarray:
     return row
 
 
+def _snap(row: np.ndarray, members: np.ndarray, anchor: np.ndarray) -> None:
+    """Nudges a feature to move by whole pixels, which keeps a thin outline as the donor has it."""
+    own, wanted = (
+        flows.family_centre(values[frame.centres].reshape(-1, 2), values[frame.areas], members)
+        for values, frame in ((row, COLUMNS.home), (anchor, COLUMNS.anchor))
+    )
+    row[COLUMNS.box] += np.tile(np.round(wanted - own) - (wanted - own), 2) * row[COLUMNS.presence]
+
+
 def _offered(target: np.ndarray, donor: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """A donor gives only what its mask shows. One that looks the other way is mirrored, as its far side is unseen."""
     given, shown = donor[rows], donor[rows, COLUMNS.shown.start] > 0
     shown[_IS_MOUTH[rows]] = shown[_IS_MOUTH[rows]].any()
     given[~shown] = 0
-    yaw = np.median(target[:, COLUMNS.anchor.pose.start])
+    anchor = np.median(target[:, codes.ANCHOR], 0)
+    yaw, is_given = anchor[COLUMNS.anchor.pose.start], np.isin(_FEATURE_ROWS, rows)
     for index, row in enumerate(rows):
         own = given[index, COLUMNS.home.pose.start]
         if _IS_UNPAIRED[row] and own * yaw < 0 and min(abs(own), abs(yaw)) > _OPPOSITE_YAW:
             given[index] = mirrored(given[index], _IS_FEATURE[row])
+        if _IS_FEATURE[row]:
+            _snap(given[index], flows.KIN[_FEATURE_ROWS.index(row)] * is_given, anchor)
     return given
 
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from face_core import batching, images
 from fm_jax import enlarge
-from fm_jax.compact import codes, decoding, encoding, mixing, stack
-from fm_jax.compact.anatomy import HAT, PARTS, SIDE, SKIN
+from fm_jax.compact import codes, decoding, encoding, mixing, stack, touch
+from fm_jax.compact.anatomy import HAIR, HAT, PARTS, SIDE, SKIN
 from fm_jax.compact.decoding import Scene
 from fm_jax.compact.fitting import Bend
 from fm_jax.compact.network import precisely
 from fm_jax.inference import Runner
 
-_MARGIN = 2  # Pixels around a change that are drawn afresh with it, so that no crack is left.
+_STRAND_REACH = 8  # Pixels within which a fine strand goes with the hair that an edit removes.
 
 _bent, _scene = (jax.jit(precisely(function)) for function in (encoding.bent, decoding.scene))
 _tile = jax.jit(precisely(lambda scene, pixels: stack.paint(decoding.layers(scene, pixels))))
@@ -35,21 +35,21 @@ def _paint(scene: Scene, shape: tuple[int, ...], wanted: np.ndarray | None = Non
     return mask
 
 
-def _is_among(mask: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return functools.reduce(np.logical_or, (mask == label for label in labels.tolist()), np.zeros(mask.shape, bool))
-
-
-def _grown(marked: np.ndarray) -> np.ndarray:
-    for plane in (marked, marked.T) * _MARGIN:
-        plane[1:] |= plane[:-1]
-        plane[:-1] |= plane[1:]
-    return marked
-
-
-def _without_specks(changed: np.ndarray) -> np.ndarray:
-    """Rounding flips a lone pixel here and there, anywhere on an outline."""
-    around = np.pad(changed, 1)
-    return changed & (around[2:, 1:-1] | around[:-2, 1:-1] | around[1:-1, 2:] | around[1:-1, :-2])
+def _merged(scene: Scene, mask: np.ndarray, replaced: np.ndarray, unedited: np.ndarray | None) -> np.ndarray:
+    """The target's own pixels, with the scene drawn where a replaced class was or is, or where `unedited` differs."""
+    replaced = replaced[replaced != SKIN]  # Most of a new skin lies where the old one did.
+    small, old = _paint(scene, (SIDE, SIDE)), touch.is_among(mask, replaced)
+    touched = touch.is_among(small, replaced) | images.resize_labels(old, SIDE, SIDE)
+    if unedited is not None:
+        moved = touch.without_specks(small != unedited)
+        strands = (images.resize_labels(mask, SIDE, SIDE) == HAIR) & (unedited != HAIR)  # Too fine for the codes.
+        touched |= moved | strands & touch.grown(moved & (unedited == HAIR), _STRAND_REACH)
+    touched = old | images.resize_labels(touch.grown(touched), *mask.shape)
+    result = np.where(touched, small if mask.shape == small.shape else _paint(scene, mask.shape, touched), mask)
+    if HAIR in replaced and (loose := touch.loose_ears(small)).any():  # New hair that cuts an ear off covers it.
+        loose &= ~touch.grown(touch.loose_ears(images.resize_labels(mask, SIDE, SIDE)))
+        result[images.resize_labels(touch.grown(loose), *mask.shape) & touch.is_among(result, touch.EARS)] = HAIR
+    return result
 
 
 class CompactRunner(Runner):
@@ -80,19 +80,10 @@ class CompactRunner(Runner):
         replaced = np.broadcast_to(replaced, (len(edited), PARTS)) > 0
         # An outline, a hat and a bend move their neighbours too, which shows only beside the unedited drawing.
         moves_others = replaced[:, [SKIN - 1, HAT - 1]].any() or not replaced.any()
-        unedited = self.draw(before, [(SIDE, SIDE)] * len(before)) if moves_others else []
-        results = []
-        for face, rows in enumerate(edited):
-            scene, mask = self._scene(rows), masks[face % len(masks)]
-            labels = np.flatnonzero(replaced[face]) + 1
-            labels = labels[labels != SKIN]  # Most of a new skin lies where the old one did.
-            drawn, old = _paint(scene, (SIDE, SIDE)), _is_among(mask, labels)
-            touched = _is_among(drawn, labels) | images.resize_labels(old, SIDE, SIDE)
-            if unedited:
-                touched |= _without_specks(drawn != unedited[face % len(unedited)])
-            touched = old | images.resize_labels(_grown(touched), *mask.shape)
-            if mask.shape != drawn.shape:
-                drawn = _paint(scene, mask.shape, touched)
-            np.copyto(drawn, mask, where=~touched)
-            results.append(drawn)
-        return results
+        unedited: list = self.draw(before, [(SIDE, SIDE)] * len(before)) if moves_others else [None]
+        return [
+            _merged(
+                self._scene(rows), masks[face % len(masks)], np.flatnonzero(own) + 1, unedited[face % len(unedited)]
+            )
+            for face, (rows, own) in enumerate(zip(edited, replaced, strict=True))
+        ]

@@ -41,7 +41,7 @@ def _head_mismatch(donor: Parts, target: Parts, velocities: Array, is_level: Arr
 
 
 def _feature_mismatch(members: Array, reach: Array, donor: Parts, target: Parts, velocities: Array) -> Array:
-    source, goal = (flows.family_centre(part.home, members) for part in (donor, target))
+    source, goal = (flows.family_centre(home.centres, home.areas, members) for home in (donor.home, target.home))
     window = goal + np.array([[-1], [1]]) * reach  # Not the target's box, which would favour parts that shrink.
 
     def backward(points: Array) -> Array:

@@ -34,6 +34,8 @@ class Layer(NamedTuple):
     inside: int
     outside: int
     margin: float | None  # Pixels around the shape in its box. Without one, the box is the whole mask.
+    blur: float = 0.65  # Pixels.
+    taper: float = 1.0  # How fast it ends beyond the edge of the mask that it came from.
 
 
 def _layer(part: str, margin: float | None, behind: tuple[str, ...] = (), also: tuple[str, ...] = ()) -> Layer:
@@ -43,10 +45,10 @@ def _layer(part: str, margin: float | None, behind: tuple[str, ...] = (), also: 
 
 # The head's layers move with its outline, and the features' with their own centres.
 HEAD = (
-    _layer("neck", None, (*_FACE, *_EARS, "cloth", "necklace")),
-    _layer("cloth", None, (*_FACE, *_EARS, "necklace")),
+    _layer("neck", None, (*_FACE, "cloth", "necklace")),
+    _layer("cloth", None, (*_FACE, "necklace")),
     _layer("necklace", 3),
-    *(_layer(ear, 10, _FACE) for ear in _EARS),
+    *(_layer(ear, 10, _FACE)._replace(blur=1.5) for ear in _EARS),  # Often guessed, on a coarser grid.
     _layer("skin", None, also=FEATURES),
     _layer("earring", 3),
     _layer("glasses", 3, EYES),
@@ -55,7 +57,7 @@ HEAD = (
 )
 # Hair goes on behind the head, so a narrower head leaves no gap. A hat keeps other hair out of the sky around it.
 HALOS = (
-    Layer("back_hair", "hair", _bits("hair"), _OPEN, None),
+    Layer("back_hair", "hair", _bits("hair"), _OPEN, None, taper=5.0),
     Layer("sky", "hat", _bits("hat"), _bits(*FACE_NAMES[1:]), None),
 )
 FEATURE_LAYERS = tuple(_layer(part, 3, MOUTH if part == "mouth" else ()) for part in FEATURES)

@@ -75,12 +75,21 @@ def edit(arguments: Namespace) -> None:
     is_gif = arguments.gif or arguments.output.suffix.lower() == ".gif"
     words = [*arguments.words, *([f"{_VARIATION}={arguments.variation}"] if varied else [])]
     strengths = sliders.frames(words, arguments.steps, is_gif)
+    is_slider = any(len(values) > 1 for values in strengths.values())
     variation = strengths.pop(_VARIATION) if varied else 0
 
     def change(model: "fm_jax.FrankenMask", targets: Sequence[Path]) -> Any:
         for name in strengths if model.attributes else ():  # `seed=1` would pass for an option.
             check_choice("The attribute", name, model.attributes)
         known = strengths if model.attributes else {}
-        return [model.edit(target, varied, arguments.seed, variation, **known) for target in targets]
+        results = model.edit(targets, varied, arguments.seed, variation, **known)
+        return [results] if is_slider else results
 
-    _edit(arguments, [arguments.target], varied, change, (".gif",) if is_gif else (".png",), 1)
+    _edit(
+        arguments,
+        [arguments.target],
+        varied,
+        change,
+        (".gif",) if is_gif else (".png",),
+        1 if is_slider else _MASKS_AT_ONCE,
+    )

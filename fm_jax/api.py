@@ -118,12 +118,14 @@ class FrankenMask:
         self.classes.select_distinct(donors)
         if target is None and not donors:
             raise InputError("Name a target, or at least one part and its donor.")
-        given = {part: self._faces(donor, f"The donor of {part}") for part, donor in donors.items()}
+        arguments = {f"The donor of {part}": donor for part, donor in donors.items()}
+        read = self._several(arguments if target is None else arguments | {"The target": target})
+        given = dict(zip(donors, read, strict=False))
         if target is None:
-            lead = given.get("skin", first := next(iter(given.values())))
+            lead = given.get("skin", first := read[0])
             base = _Faces([], [], self._runner.blank(lead.codes), False)
         else:
-            base = first = self._faces(target, "The target")
+            base = first = read[-1]
         count = _common_count([base, *given.values()])
         codes = base.codes
         for part, donor in given.items():
@@ -145,7 +147,7 @@ class FrankenMask:
             raise InputError(f"steps must be from 2 to {MAX_STEPS}, not {steps}.")
         names = _names(parts)
         weights = editing.part_weights(self.classes, names) if names else np.ones(self.architecture.parts, np.float32)
-        start, end = self._faces(a, "The first mask"), self._faces(b, "The second mask")
+        start, end = self._several({"The first mask": a, "The second mask": b})
         count = _common_count([start, end])
         for part in names:
             self._tell_of_absent_parts(start, end, part, count)
@@ -208,6 +210,15 @@ class FrankenMask:
         return labels
 
     def _faces(self, value: Any, name: str) -> _Faces:
+        return self._several({name: value})[0]
+
+    def _several(self, arguments: Mapping[str, Any]) -> list[_Faces]:
+        """Reads every argument, and then encodes their masks together."""
+        read = [self._unencoded(value, name) for name, value in arguments.items()]
+        codes = iter(self._runner.encode_each([faces.masks for faces in read if faces.masks]))
+        return [faces._replace(codes=next(codes)) if faces.masks else faces for faces in read]
+
+    def _unencoded(self, value: Any, name: str) -> _Faces:
         if (
             not isinstance(value, str | os.PathLike | Image.Image | list | tuple)
             and np.asarray(value).dtype.kind == "f"
@@ -215,7 +226,7 @@ class FrankenMask:
             return self._codes(value, name)
         items, names, batched = batching.pictures(value, name)
         labels = [self.read(item, item_name) for item, item_name in zip(items, names, strict=True)]
-        return _Faces(names, labels, self._runner.encode(labels), batched)
+        return _Faces(names, labels, np.zeros(0), batched)
 
     def _codes(self, value: Any, name: str) -> _Faces:
         codes, shape = np.asarray(value), self.architecture.code_shape

@@ -2,7 +2,7 @@
 
 import collections
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -44,6 +44,15 @@ class Runner:
         self._seen: collections.OrderedDict[bytes, np.ndarray] = collections.OrderedDict()
         self._lock = threading.Lock()
 
+    def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return list(map(function, items))
+
+    def _encode_group(self, group: tuple[np.ndarray, int]) -> np.ndarray:
+        return np.asarray(_encode(self.network, self._working, group[0]))[: group[1]]
+
+    def encode_each(self, batches: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+        return [self.encode(masks) for masks in batches]
+
     def encode(self, masks: Sequence[np.ndarray]) -> np.ndarray:
         side = self.arch.resolution
         keys = [images.resize_labels(mask, side, side).tobytes() for mask in masks]
@@ -51,8 +60,8 @@ class Runner:
             known = {key: self._seen.pop(key) for key in dict.fromkeys(keys) if key in self._seen}
             new = [key for key in dict.fromkeys(keys) if key not in known]
             planes = [np.frombuffer(key, np.uint8).reshape(side, side) for key in new]
-            results = [(_encode(self.network, self._working, batch), count) for batch, count in self._groups(planes)]
-            known.update(zip(new, (row for codes, count in results for row in np.asarray(codes)[:count]), strict=True))
+            results = self._map(self._encode_group, list(self._groups(planes)))
+            known.update(zip(new, (row for codes in results for row in codes), strict=True))
             self._seen.update(known)
             while len(self._seen) * (side**2 + known[keys[0]].nbytes) > _CACHE_BYTES:
                 self._seen.popitem(last=False)

@@ -56,3 +56,10 @@ def test_s2fgan_models(kind):
     expected, model = np.load(STORED / "s2fgan/expected.npz"), s2f_jax.S2FGAN.load(STORED / "s2fgan" / kind)
     np.testing.assert_allclose(model.encode_photo(expected["photo"]), expected["code"], atol=1e-3)
     np.testing.assert_allclose(model(expected["sketch"], refine=0.5, male=1), expected["face"], atol=1)
+
+
+def test_a_compact_export():
+    expected, model = np.load(STORED / "compact/expected.npz"), fm_jax.FrankenMask.load(STORED / "compact/export")
+    edited = model.edit(expected["mask"], big_nose=1)
+    assert (edited != expected["edited"]).sum() < 0.2 * (expected["mask"] != expected["edited"]).sum()
+    np.testing.assert_allclose(model.encode(expected["mask"])[0, :2], expected["pose"], atol=1e-3)

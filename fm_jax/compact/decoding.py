@@ -46,7 +46,10 @@ def scene(rows: Float[Array, "parts size"], shapes: dict[str, Array]) -> Scene:
     parts, groups = codes.unpack(rows), {}
     for name, (fitted, boxes) in fitting.fit(parts, shapes).groups.items():
         growth = jnp.array([_GROWTH.get(layer.name, 0.0) for layer in stack.GROUPS[name]])
-        groups[name] = jax.vmap(_faded)(fitted, parts.presence[stack.rows(stack.GROUPS[name])], growth), boxes
+        # A hat's sky comes last, once there is a hat to stand under it.
+        lateness = np.array([8 if layer.name == "sky" else 1 for layer in stack.GROUPS[name]])
+        presence = parts.presence[stack.rows(stack.GROUPS[name])] ** lateness
+        groups[name] = jax.vmap(_faded)(fitted, presence, growth), boxes
     has_lips = parts.presence[_LIPS].min() > 0.99
     groups["features"] = _within_lips(*groups["features"], has_lips), groups["features"][1]
     is_shut = has_lips & (parts.shown[_MOUTH] < 0.01)

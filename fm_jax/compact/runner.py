@@ -2,7 +2,10 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,6 +19,7 @@ from fm_jax.compact.fitting import Bend
 from fm_jax.compact.network import precisely
 from fm_jax.inference import Runner
 
+_THREADS = min(8, os.cpu_count() or 1)
 _STRAND_REACH = 8  # Pixels within which a fine strand goes with the hair that an edit removes.
 
 _bent, _scene = (jax.jit(precisely(function)) for function in (encoding.bent, decoding.scene))
@@ -56,6 +60,23 @@ class CompactRunner(Runner):
     # A CPU gains nothing from batches here, and would compile everything twice.
     _groups = staticmethod(functools.partial(batching.groups, on_cpu=1))
 
+    def __init__(self, arch: Any, params: Any, dtype: str) -> None:
+        super().__init__(arch, params, dtype)
+        self._threads = ThreadPoolExecutor(_THREADS)
+        self._traced: set[str] = set()
+
+    def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """One face's steps are too small to share between cores, so faces go side by side."""
+        # A job's first call goes alone, or every thread would trace it.
+        alone = 0 if function.__qualname__ in self._traced and len(items) > 1 else 1
+        results = [*map(function, items[:alone]), *self._threads.map(function, items[alone:])]
+        self._traced.add(function.__qualname__)
+        return results
+
+    def encode_each(self, batches: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+        together = self.encode([mask for masks in batches for mask in masks]) if batches else np.zeros(0)
+        return np.split(together, np.cumsum([len(masks) for masks in batches]))[:-1]
+
     def mix(self, target: np.ndarray, donor: np.ndarray, share: np.ndarray) -> np.ndarray:
         return mixing.mix(target, donor, share)
 
@@ -65,13 +86,16 @@ class CompactRunner(Runner):
         return empty
 
     def bend(self, rows: np.ndarray, bend: Bend) -> np.ndarray:
-        return np.stack([_bent(own, self._working["shapes"], codes.take(bend, face)) for face, own in enumerate(rows)])
+        def one(face: int) -> np.ndarray:
+            return np.asarray(_bent(rows[face], self._working["shapes"], codes.take(bend, face)))
+
+        return np.stack(self._map(one, range(len(rows))))
 
     def _scene(self, rows: np.ndarray) -> Scene:
         return _scene(rows, self._working["shapes"])
 
     def draw(self, codes: np.ndarray, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
-        return [_paint(self._scene(rows), shape) for rows, shape in zip(codes, shapes, strict=True)]
+        return self._map(lambda face: _paint(self._scene(codes[face]), shapes[face]), range(len(codes)))
 
     def redraw(
         self, edited: np.ndarray, before: np.ndarray, masks: Sequence[np.ndarray], replaced: np.ndarray
@@ -81,9 +105,9 @@ class CompactRunner(Runner):
         # An outline, a hat and a bend move their neighbours too, which shows only beside the unedited drawing.
         moves_others = replaced[:, [SKIN - 1, HAT - 1]].any() or not replaced.any()
         unedited: list = self.draw(before, [(SIDE, SIDE)] * len(before)) if moves_others else [None]
-        return [
-            _merged(
-                self._scene(rows), masks[face % len(masks)], np.flatnonzero(own) + 1, unedited[face % len(unedited)]
-            )
-            for face, (rows, own) in enumerate(zip(edited, replaced, strict=True))
-        ]
+
+        def one(face: int) -> np.ndarray:
+            mask, labels = masks[face % len(masks)], np.flatnonzero(replaced[face]) + 1
+            return _merged(self._scene(edited[face]), mask, labels, unedited[face % len(unedited)])
+
+        return self._map(one, range(len(edited)))

@@ -90,3 +90,12 @@ def test_bad_recipes(changes, message, tmp_path):
     config.update_from_flattened_dict({"data.procedural_faces": 16, **changes})
     with pytest.raises(InputError, match=message):
         fm_jax.train(config, tmp_path)
+
+
+def test_the_accelerators_form_lowers_in_bfloat16(shipped, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    network = shipped.architecture.build(jax.numpy.bfloat16).using(shipped.params)
+    traced = jax.jit(lambda masks: network.labels(network.encode(masks))).trace(np.zeros((2, 256, 256), np.uint8))
+    for platform in "cuda", "tpu":
+        text = traced.lower(lowering_platforms=(platform,)).as_text()
+        assert "bf16" in text and "HIGHEST" in text

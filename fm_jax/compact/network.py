@@ -1,6 +1,7 @@
 """The compact network, behind the same `encode` and `decode` as the paper's."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -57,7 +58,13 @@ def _no_shapes(_: PRNGKeyArray, attributes: int) -> dict[str, Array]:
 
 def precisely(function: Callable[..., Any]) -> Callable[..., Any]:
     """Geometry is in full float32 on every device, whatever the reader computes in."""
-    return jax.default_matmul_precision("highest")(function)
+
+    @functools.wraps(function)
+    def precise(*arguments: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments)
+
+    return precise
 
 
 @precisely

@@ -153,6 +153,12 @@ def test_interpolation_is_smooth_from_the_target_to_the_swap(fm, parts):
     assert all(ndimage.label(frame == 2)[1] == 1 for frame in film)
 
 
+def test_a_hat_that_begins_to_appear_cuts_no_hair(fm):
+    for skip in range(4):
+        film = fm.interpolate(B, samples.face_with("hat", size=256, skip=skip), "hat", steps=21)
+        assert ((film[1] == 0) & (B != 0)).sum() < 10
+
+
 def _arch(mask):
     """How far the brows' middles rise above their inner ends."""
     brows = [np.nonzero(mask == label) for label in FACE.select("brows")]

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from fm_jax.compact import codes, fields, fitting, stack
-from fm_jax.compact.anatomy import EYES, FEATURES, SIDE, SKIN, ids
+from fm_jax.compact.anatomy import EYES, FEATURES, HAT, SIDE, SKIN, ids
 from fm_jax.compact.fields import Box, Field
 
 PIXELS = np.tile(np.arange(SIDE, dtype=np.float32) + 0.5, (2, 1))  # The rows and columns of a mask of the model's size.
@@ -17,12 +17,14 @@ PIXELS = np.tile(np.arange(SIDE, dtype=np.float32) + 0.5, (2, 1))  # The rows an
 _GROWTH = {"back_hair": -0.3, "sky": -0.8, "l_lip": 0.1}
 _MOUTH, _LIPS, _LIP_SLACK = ids("mouth")[0] - 1, ids("u_lip", "l_lip") - 1, 0.3
 _FLARE, _HAT_FLOOR = 0.2, 150
+_SKY_LATENESS = 8  # As a hat fades in, its sky comes last, once there is a hat to stand under it.
 
 
 class Scene(NamedTuple):
     """A face that is ready to be drawn at any size."""
 
     groups: dict[str, tuple[Field, Box]]
+    flare: Float[Array, ""]
     has_skin: Bool[Array, ""]
     is_shut: Bool[Array, ""]
     hides: Bool[Array, "eye_covers eyes"]
@@ -46,14 +48,14 @@ def scene(rows: Float[Array, "parts size"], shapes: dict[str, Array]) -> Scene:
     parts, groups = codes.unpack(rows), {}
     for name, (fitted, boxes) in fitting.fit(parts, shapes).groups.items():
         growth = jnp.array([_GROWTH.get(layer.name, 0.0) for layer in stack.GROUPS[name]])
-        # A hat's sky comes last, once there is a hat to stand under it.
-        lateness = np.array([8 if layer.name == "sky" else 1 for layer in stack.GROUPS[name]])
+        lateness = np.array([_SKY_LATENESS if layer.name == "sky" else 1 for layer in stack.GROUPS[name]])
         presence = parts.presence[stack.rows(stack.GROUPS[name])] ** lateness
         groups[name] = jax.vmap(_faded)(fitted, presence, growth), boxes
     has_lips = parts.presence[_LIPS].min() > 0.99
     groups["features"] = _within_lips(*groups["features"], has_lips), groups["features"][1]
     is_shut = has_lips & (parts.shown[_MOUTH] < 0.01)
-    return Scene(groups, parts.presence[SKIN - 1] > 0.5, is_shut, parts.hides[ids(*stack.EYE_COVERS) - 1] > 0.5)
+    flare = _FLARE * parts.presence[HAT - 1] ** _SKY_LATENESS
+    return Scene(groups, flare, parts.presence[SKIN - 1] > 0.5, is_shut, parts.hides[ids(*stack.EYE_COVERS) - 1] > 0.5)
 
 
 def layers(face: Scene, pixels: Float[Array | np.ndarray, "2 side"] = PIXELS) -> dict[str, Array]:
@@ -64,7 +66,7 @@ def layers(face: Scene, pixels: Float[Array | np.ndarray, "2 side"] = PIXELS) ->
         for layer, plane in zip(stack.GROUPS[name], fields.draw(*group, pixels), strict=True)
     }
     # The sky reaches lower away from the hat, so that big hair slopes out from under it.
-    planes["sky"] += _FLARE * (-planes["hat"]).clip(0, 20) - ((pixels[0, :, None] - _HAT_FLOOR) / 8).clip(0)
+    planes["sky"] += face.flare * (-planes["hat"]).clip(0, 20) - ((pixels[0, :, None] - _HAT_FLOOR) / 8).clip(0)
     # Between lips that are shut, the mouth behind them only fills cracks, and does so as lip.
     planes["l_lip"] = jnp.maximum(planes["l_lip"], jnp.where(face.is_shut, planes["mouth"], -jnp.inf))
     # Only the nose may stand out from the face.

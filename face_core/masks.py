@@ -1,5 +1,7 @@
 """Reads masks as people save them, and writes them as palette pictures of class ids."""
 
+import functools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -118,6 +120,11 @@ def _checked_sharp(labels: np.ndarray, name: str) -> np.ndarray:
             "which would read as other classes. Use the original PNG, and resize only by nearest neighbour."
         )
     return labels
+
+
+def plane(mask: np.ndarray, labels: Iterable[int]) -> np.ndarray:
+    """The pixels of any of a few classes."""
+    return functools.reduce(np.logical_or, (mask == int(label) for label in labels), np.zeros(mask.shape, bool))
 
 
 def to_picture(labels: np.ndarray, classes: Classes) -> Image.Image:

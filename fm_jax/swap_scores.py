@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from face_core.masks import plane
 from face_core.parts import FACE
 
 SIDE = 256
@@ -12,10 +13,6 @@ _KEPT_BEYOND = 12  # Pixels.
 _WINDOW, _CELL = 96, 4
 _SKIN, _HAIR = *FACE.select("skin"), *FACE.select("hair")
 _IS_FACE = np.isin(np.arange(len(FACE)), range(_SKIN, _HAIR))  # Skin, features, glasses and ears.
-
-
-def plane(mask: np.ndarray, labels: tuple[int, ...]) -> np.ndarray:
-    return np.logical_or.reduce([mask == label for label in labels])
 
 
 def pieces(part: str) -> list[tuple[int, ...]]:

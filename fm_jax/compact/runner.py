@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from face_core import batching, images
+from face_core.masks import plane
 from fm_jax import enlarge
 from fm_jax.compact import codes, decoding, encoding, mixing, stack, touch
 from fm_jax.compact.anatomy import HAIR, HAT, PARTS, SIDE, SKIN
@@ -42,8 +43,8 @@ def _paint(scene: Scene, shape: tuple[int, ...], wanted: np.ndarray | None = Non
 def _merged(scene: Scene, mask: np.ndarray, replaced: np.ndarray, unedited: np.ndarray | None) -> np.ndarray:
     """The target's own pixels, with the scene drawn where a replaced class was or is, or where `unedited` differs."""
     replaced = replaced[replaced != SKIN]  # Most of a new skin lies where the old one did.
-    small, old = _paint(scene, (SIDE, SIDE)), touch.is_among(mask, replaced)
-    touched = touch.is_among(small, replaced) | images.resize_labels(old, SIDE, SIDE)
+    small, old = _paint(scene, (SIDE, SIDE)), plane(mask, replaced)
+    touched = plane(small, replaced) | images.resize_labels(old, SIDE, SIDE)
     if unedited is not None:
         moved = touch.without_specks(small != unedited)
         strands = (images.resize_labels(mask, SIDE, SIDE) == HAIR) & (unedited != HAIR)  # Too fine for the codes.
@@ -52,7 +53,7 @@ def _merged(scene: Scene, mask: np.ndarray, replaced: np.ndarray, unedited: np.n
     result = np.where(touched, small if mask.shape == small.shape else _paint(scene, mask.shape, touched), mask)
     if HAIR in replaced and (loose := touch.loose_ears(small)).any():  # New hair that cuts an ear off covers it.
         loose &= ~touch.grown(touch.loose_ears(images.resize_labels(mask, SIDE, SIDE)))
-        result[images.resize_labels(touch.grown(loose), *mask.shape) & touch.is_among(result, touch.EARS)] = HAIR
+        result[images.resize_labels(touch.grown(loose), *mask.shape) & plane(result, touch.EARS)] = HAIR
     return result
 
 

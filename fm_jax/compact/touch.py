@@ -1,10 +1,9 @@
 """Which pixels of a target an edit touches."""
 
-import functools
-
 import numpy as np
 from scipy import ndimage
 
+from face_core.masks import plane
 from fm_jax.compact.anatomy import ids
 
 EARS = ids("l_ear", "r_ear")
@@ -12,14 +11,10 @@ _HOLDS_AN_EAR = ids("skin", "glasses")
 _MARGIN = 2  # Pixels around a change that are drawn afresh with it, so that no crack is left.
 
 
-def is_among(mask: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return functools.reduce(np.logical_or, (mask == label for label in labels.tolist()), np.zeros(mask.shape, bool))
-
-
 def grown(marked: np.ndarray, pixels: int = _MARGIN) -> np.ndarray:
-    for plane in (marked, marked.T) * pixels:
-        plane[1:] |= plane[:-1]
-        plane[:-1] |= plane[1:]
+    for view in (marked, marked.T) * pixels:
+        view[1:] |= view[:-1]
+        view[:-1] |= view[1:]
     return marked
 
 
@@ -31,12 +26,12 @@ def without_specks(changed: np.ndarray) -> np.ndarray:
 
 def loose_ears(mask: np.ndarray) -> np.ndarray:
     """The pieces of ear that do not reach the face."""
-    ears = is_among(mask, EARS)
+    ears = plane(mask, EARS)
     if ears.any():
         rows = np.flatnonzero(ears.any(1))
         band = slice(max(0, rows[0] - _MARGIN), rows[-1] + _MARGIN + 1)
         pieces, count = ndimage.label(ears[band], np.ones((3, 3)))
         is_loose = np.arange(count + 1) > 0
-        is_loose[pieces[ears[band] & grown(is_among(mask[band], _HOLDS_AN_EAR))]] = False
+        is_loose[pieces[ears[band] & grown(plane(mask[band], _HOLDS_AN_EAR))]] = False
         ears[band] = is_loose.take(pieces)
     return ears

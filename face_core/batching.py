@@ -1,5 +1,6 @@
 """Public calls take one input or many. This tells them apart, and groups rows so that few shapes compile."""
 
+import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -20,8 +21,8 @@ class Inputs(NamedTuple):
 
 
 def pictures(value: Any, name: str) -> Inputs:
-    """A path, a PIL image or an array is one picture. A list or a leading axis makes a batch."""
-    if isinstance(value, str | os.PathLike | Image.Image):
+    """A path, a PIL image, an array or one of our records is one picture. A list or a leading axis makes a batch."""
+    if isinstance(value, str | os.PathLike | Image.Image) or dataclasses.is_dataclass(value):
         batched = False
     elif isinstance(value, list | tuple):
         batched = True
@@ -31,11 +32,19 @@ def pictures(value: Any, name: str) -> Inputs:
     items = [np.asarray(item) if isinstance(item, jax.Array) else item for item in (value if batched else [value])]
     if not items:
         raise InputError(f"{name} is an empty batch.")
-    names = [
-        os.fspath(item) if isinstance(item, str | os.PathLike) else f"{name} (row {row})" if batched else name
-        for row, item in enumerate(items)
-    ]
+    names = [name_of(item, f"{name} (row {row})" if batched else name) for row, item in enumerate(items)]
     return Inputs(items, names, batched)
+
+
+def name_of(picture: Any, otherwise: str) -> str:
+    return os.fspath(picture) if isinstance(picture, str | os.PathLike) else otherwise
+
+
+def collect(results: list[np.ndarray], batched: bool, copy: bool = True) -> Any:
+    """One result, or a batch, which is a list if sizes differ."""
+    if not batched:
+        return results[0].copy() if copy else results[0]
+    return np.stack(results) if len({result.shape for result in results}) == 1 else results
 
 
 def common_count(*lengths: int) -> int:

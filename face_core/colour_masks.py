@@ -29,6 +29,10 @@ def exact_classes(colours: np.ndarray, classes: Classes) -> np.ndarray:
     return found
 
 
+def is_near_palette(colours: np.ndarray, classes: Classes) -> np.ndarray:
+    return np.abs(colours[:, None].astype(int) - classes.palette()).max(-1).min(-1) <= TOLERANCE
+
+
 def decode(colours: np.ndarray, classes: Classes, name: str) -> np.ndarray:
     exact = exact_classes(colours, classes)
     return exact.astype(np.uint8) if exact.min() >= 0 else _decode_blurred(colours, classes, name)
@@ -54,7 +58,10 @@ def _decode_blurred(colours: np.ndarray, classes: Classes, name: str) -> np.ndar
 
     entries, distance = nearest()
     if (distance <= TOLERANCE).mean() < 0.6:
-        raise InputError(f"{name} is a photo, or a mask in other colours: {_commonest(colours[distance > TOLERANCE])}.")
+        raise InputError(
+            f"{name} is a photo, or a mask in other colours: {_commonest(colours[distance > TOLERANCE])}. "
+            "`faces parse` labels a photo, and fm_jax.PhotoEditor edits one."
+        )
     flat = ndimage.minimum_filter(entries, 3) == ndimage.maximum_filter(entries, 3)
     settled, _ = nearest(np.where(flat & (distance <= 2 * TOLERANCE), entries.astype(np.int16), -1))
     # Blur averages out over a window. A part that was too thin to be trusted, or an unknown colour, does not.

@@ -38,16 +38,25 @@ def native(x: Maps, kernel: Kernel, stride: int = 1, padding: int = 0) -> Maps:
     return lax.conv_general_dilated(x, kernel.astype(x.dtype), (stride, stride), pads, dimension_numbers=LAYOUT)
 
 
+def general(x: Maps, kernel: Kernel, stride: int, padding: int) -> Maps:
+    """A CPU multiplies patches by a matrix, since XLA's own gradient is slow there."""
+    return (_by_patches if on_cpu() else native)(x, kernel, stride, padding)
+
+
 def strided(x: Maps, kernel: Kernel, padding: int = 0) -> Maps:
-    """A convolution of stride 2. A CPU multiplies patches by a matrix, since XLA's own gradient is slow there."""
-    return (_by_patches if on_cpu() else native)(x, kernel, 2, padding)
+    return general(x, kernel, 2, padding)
+
+
+def patches(x: Maps, taps: int, stride: int, padding: int) -> Maps:
+    """Each pixel's window, flattened as a kernel is."""
+    x, starts = pad(x, padding, padding), range(taps)
+    height, width = (side - taps + 1 for side in x.shape[1:3])
+    views = [x[:, top : top + height : stride, left : left + width : stride] for top in starts for left in starts]
+    return jnp.concatenate(views, -1)
 
 
 def _by_patches(x: Maps, kernel: Kernel, stride: int, padding: int) -> Maps:
-    x, taps = pad(x, padding, padding), range(len(kernel))
-    height, width = (side - len(kernel) + 1 for side in x.shape[1:3])
-    patches = [x[:, top : top + height : stride, left : left + width : stride] for top in taps for left in taps]
-    return pointwise(jnp.concatenate(patches, -1), kernel)
+    return pointwise(patches(x, len(kernel), stride, padding), kernel)
 
 
 def pointwise(x: Maps, kernel: Array) -> Maps:

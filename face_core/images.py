@@ -15,6 +15,8 @@ MAX_PIXELS = 8192 * 8192
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 FRAME_MILLISECONDS = 120
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
+# A PNG's default level is far slower on a large photo.
+_SAVE_OPTIONS = {".png": {"compress_level": 2}} | {suffix: {"quality": 95} for suffix in (".jpg", ".jpeg", ".webp")}
 
 
 def is_picture(name: str) -> bool:
@@ -79,6 +81,16 @@ def to_rgb(photo: Image.Image) -> Image.Image:
     return photo.convert("RGB")
 
 
+def colours_and_alpha(photo: Image.Image) -> tuple[np.ndarray, np.ndarray | None]:
+    """RGB pixels, and their opacity if any is not opaque."""
+    if not photo.has_transparency_data:
+        return np.asarray(photo if photo.mode == "RGB" else to_rgb(photo)), None
+    alpha = np.asarray(photo.convert("RGBA").getchannel("A"))
+    return np.asarray(
+        to_rgb(photo if photo.mode != "P" else photo.convert("RGBA"))
+    ), alpha if alpha.min() < 255 else None
+
+
 def nearest_sources(old: int, new: int) -> np.ndarray:
     """The pixel under each new pixel's centre, along one axis."""
     return (2 * np.arange(new) + 1) * old // (2 * new)
@@ -92,15 +104,24 @@ def resize_labels(labels: np.ndarray, height: int, width: int) -> np.ndarray:
     return rows.take(nearest_sources(labels.shape[-1], width), -1)
 
 
-def save(pixels: np.ndarray, path: PathLike) -> None:
-    """Saves a grey or RGB picture. A batch of RGB pictures becomes a strip, or as a GIF, an animation."""
+def colour_profile(path: PathLike) -> bytes | None:
+    """An RGB file's ICC profile. Without it, the same pixels would show in other colours."""
+    with Image.open(path, formats=_FORMATS) as image:
+        return image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
+
+
+def save(pixels: np.ndarray, path: PathLike, profile: bytes | None = None) -> None:
+    """Saves a grey, RGB or RGBA picture. A batch of colour pictures becomes a strip, or as a GIF, an animation."""
     frames = list(pixels) if pixels.ndim == 4 else [pixels]
     with staged(Path(path)) as partial:
         if partial.suffix.lower() == ".gif":
             first, *rest = map(Image.fromarray, frames)
-            first.save(partial, append_images=rest, duration=FRAME_MILLISECONDS, loop=0)
-        else:
-            Image.fromarray(np.hstack(frames)).save(partial, quality=95)
+            first.save(partial, append_images=rest, duration=FRAME_MILLISECONDS, loop=0, disposal=2)
+            return
+        picture = Image.fromarray(np.hstack(frames) if len(frames) > 1 else frames[0])
+        if picture.mode == "RGBA" and partial.suffix.lower() in (".jpg", ".jpeg", ".bmp"):
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
+        picture.save(partial, None, icc_profile=profile, **_SAVE_OPTIONS.get(partial.suffix.lower(), {}))
 
 
 def contact_sheet(columns: Mapping[str, np.ndarray]) -> Image.Image:

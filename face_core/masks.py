@@ -1,5 +1,6 @@
 """Reads masks as people save them, and writes them as palette pictures of class ids."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,18 +9,46 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from face_core import colour_masks, images, label_orders
-from face_core.errors import InputError, check_choice, listed
+from face_core import batching, colour_masks, images, label_orders
+from face_core.errors import InputError, check_choice, listed, notify
 from face_core.files import PathLike, staged
 from face_core.parts import Classes
 
 MaskLike = np.ndarray | Image.Image | PathLike
 LABEL_ORDERS = ("auto", *label_orders.ORDERS)
+_SAMPLED, _FEWEST_PHOTO_COLOURS = 192, 48
 
 
 class Mask(NamedTuple):
     labels: np.ndarray
     order: str  # The order that it was stored in; `labels` is always in the classes' own.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Named:
+    """Class ids that have been read, and what messages call them."""
+
+    name: str
+    labels: np.ndarray
+
+
+def is_photo(image: Image.Image, classes: Classes) -> bool:
+    """A mask has few colours, or if it was blurred, has mostly the palette's colours or values near the class ids."""
+    sample = image.resize((_SAMPLED, _SAMPLED), Image.Resampling.NEAREST)
+    colours = np.asarray(images.to_rgb(sample)).reshape(-1, 3)
+    if len(np.unique(colours @ [1 << 16, 1 << 8, 1])) <= max(_FEWEST_PHOTO_COLOURS, len(classes)):
+        return False
+    lit = colours[colours.max(1) > len(classes) + colour_masks.TOLERANCE][::8]
+    return len(lit) > 0 and colour_masks.is_near_palette(lit, classes).mean() < 0.5
+
+
+def read_and_tell(source: MaskLike, classes: Classes, name: str, order: str) -> np.ndarray:
+    """As `read_mask`, and says so if it converted the label order unasked."""
+    name = batching.name_of(source, name)
+    labels, found = read_mask(source, classes, name, order)
+    if found != "official" and order == "auto":
+        notify(f"{name} is in {found} label order and was converted. Results are in the official order.")
+    return labels
 
 
 def read_mask(
@@ -84,7 +113,7 @@ def _from_palette(image: Image.Image, classes: Classes, name: str) -> np.ndarray
         if (palette[used] == palette[used, :1]).all() and palette[used].max() < len(classes):
             return _from_grey(palette[:, 0][indices], classes, name)
     # More entries than classes, mostly near the classes' colours, are a blurred colour mask that was quantised.
-    near = np.abs(palette[used, None].astype(int) - classes.palette()).max(-1).min(-1) <= colour_masks.TOLERANCE
+    near = colour_masks.is_near_palette(palette[used], classes)
     if len(used) > len(classes) and counts[used[near]].sum() > 0.8 * indices.size:
         return colour_masks.decode(palette[indices], classes, name)
     return _from_grey(indices, classes, name)

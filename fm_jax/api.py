@@ -25,7 +25,7 @@ from fm_jax.compact.runner import CompactRunner
 from fm_jax.inference import Runner
 from fm_jax.model import KIND, Architecture
 
-Masks = MaskLike | Sequence[MaskLike]
+Masks = MaskLike | masks.Named | Sequence[MaskLike]
 MAX_STEPS = 1000
 
 
@@ -99,12 +99,12 @@ class FrankenMask:
         side = self.architecture.resolution if size is None else size
         shape = (side, side) if isinstance(side, int | np.integer) else tuple(side)
         images.check_size(shape[1], shape[0], "The size")
-        return _collect(self._runner.draw(faces.codes, [shape] * len(faces.codes)), faces.batched)
+        return batching.collect(self._runner.draw(faces.codes, [shape] * len(faces.codes)), faces.batched)
 
     def logits(self, codes: np.ndarray) -> np.ndarray:
         """Returns the class logits that `decode` takes the largest of, as (side, side, classes)."""
         faces = self._codes(codes, "The codes")
-        return _collect(list(self._runner.logits(faces.codes)), faces.batched)
+        return batching.collect(list(self._runner.logits(faces.codes)), faces.batched)
 
     def reconstruct(self, mask: Masks) -> np.ndarray:
         """Draws a mask again from its own codes."""
@@ -135,7 +135,7 @@ class FrankenMask:
             drawn = self._runner.redraw(codes, base.codes, base.masks, editing.part_weights(self.classes, given))
         else:
             drawn = self._runner.draw(codes, self._shapes(first, count))
-        return _collect(drawn, any(faces.batched for faces in (base, *given.values())))
+        return batching.collect(drawn, any(faces.batched for faces in (base, *given.values())))
 
     def compose(self, **donors: Masks) -> np.ndarray:
         """Builds a face from donors alone, at the first one's size. Parts that are not named are absent."""
@@ -145,7 +145,7 @@ class FrankenMask:
         """Returns `steps` masks, from `a` to `a` with `b`'s parts. With no `parts`, the whole face changes."""
         if not 2 <= steps <= MAX_STEPS:
             raise InputError(f"steps must be from 2 to {MAX_STEPS}, not {steps}.")
-        names = _names(parts)
+        names = part_names(parts)
         weights = editing.part_weights(self.classes, names) if names else np.ones(self.architecture.parts, np.float32)
         start, end = self._several({"The first mask": a, "The second mask": b})
         count = _common_count([start, end])
@@ -156,7 +156,7 @@ class FrankenMask:
         for row in range(count):
             face, goal = _row(start, row), _row(end, row)
             films.append(np.stack(self._redraw(mix(face.codes, goal.codes, shares), face, shares)))
-        return _collect(films, start.batched or end.batched)
+        return batching.collect(films, start.batched or end.batched)
 
     def edit(
         self,
@@ -176,7 +176,7 @@ class FrankenMask:
             raise InputError("Only the compact network edits without a donor. Use the shipped weights.")
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-        self.classes.select_distinct(varied := _names(vary))
+        self.classes.select_distinct(varied := part_names(vary))
         for name in strengths:
             check_choice("The attribute", name, self.attributes)
         given = {name: _strengths(value, name) for name, value in (strengths | {"variation": variation}).items()}
@@ -187,7 +187,7 @@ class FrankenMask:
         codes = np.broadcast_to(base.codes, (count, *base.codes.shape[1:]))
         edited = self._editor.edit(codes, varied, seed, rows.pop("variation"), rows)
         batched = base.batched or any(values.ndim for values in given.values())
-        return _collect(self._redraw(edited, base, np.zeros(self.architecture.parts)), batched)
+        return batching.collect(self._redraw(edited, base, np.zeros(self.architecture.parts)), batched)
 
     def evaluate(self, data: PathLike | None = None, split: str | None = None, swaps: bool = True) -> dict[str, Any]:
         """Scores a data set's test masks: pixel accuracy, IoU for each class, mIoU, L1, and the swap benchmark."""
@@ -203,11 +203,7 @@ class FrankenMask:
 
     def read(self, mask: MaskLike, name: str = "The mask") -> np.ndarray:
         """Returns a mask's class ids, as this model reads them."""
-        name = os.fspath(mask) if isinstance(mask, str | os.PathLike) else name
-        labels, order = masks.read_mask(mask, self.classes, name, self.label_order)
-        if order != "official" and self.label_order == "auto":
-            notify(f"{name} is in {order} label order and was converted. Results are in the official order.")
-        return labels
+        return masks.read_and_tell(mask, self.classes, name, self.label_order)
 
     def _faces(self, value: Any, name: str) -> _Faces:
         return self._several({name: value})[0]
@@ -220,13 +216,16 @@ class FrankenMask:
 
     def _unencoded(self, value: Any, name: str) -> _Faces:
         if (
-            not isinstance(value, str | os.PathLike | Image.Image | list | tuple)
+            not isinstance(value, str | os.PathLike | Image.Image | masks.Named | list | tuple)
             and np.asarray(value).dtype.kind == "f"
         ):
             return self._codes(value, name)
         items, names, batched = batching.pictures(value, name)
-        labels = [self.read(item, item_name) for item, item_name in zip(items, names, strict=True)]
-        return _Faces(names, labels, np.zeros(0), batched)
+        named = [
+            item if isinstance(item, masks.Named) else masks.Named(own, self.read(item, own))
+            for item, own in zip(items, names, strict=True)
+        ]
+        return _Faces([mask.name for mask in named], [mask.labels for mask in named], np.zeros(0), batched)
 
     def _codes(self, value: Any, name: str) -> _Faces:
         codes, shape = np.asarray(value), self.architecture.code_shape
@@ -273,7 +272,7 @@ class FrankenMask:
                 notify(f"{name} has no {what}, so that part is removed.")
 
 
-def _names(parts: str | Sequence[str] | None) -> list[str]:
+def part_names(parts: str | Sequence[str] | None) -> list[str]:
     return [name.strip() for name in parts.split(",")] if isinstance(parts, str) else list(parts or ())
 
 
@@ -291,9 +290,3 @@ def _row(faces: _Faces, row: int) -> _Faces:
 
 def _common_count(arguments: list[_Faces]) -> int:
     return batching.common_count(*(len(faces.codes) for faces in arguments))
-
-
-def _collect(results: list[np.ndarray], batched: bool) -> Any:
-    if not batched:
-        return results[0].copy()
-    return np.stack(results) if len({result.shape for result in results}) == 1 else results

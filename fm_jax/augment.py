@@ -42,3 +42,10 @@ def flip_half(batch: dict[str, Array], key: PRNGKeyArray, mirrored: np.ndarray) 
     flipped = jax.random.bernoulli(key, shape=(len(batch["mask"]), 1))
     masks = jnp.where(flipped[..., None], jax.vmap(flip, (0, None))(batch["mask"], mirrored), batch["mask"])
     return batch | {"mask": masks, "pose": jnp.where(flipped, np.array([-1, 1, -1]), 1) * batch["pose"]}
+
+
+def flip_pairs(photos: Array, masks: Labels, key: PRNGKeyArray, mirrored: np.ndarray) -> tuple[Array, Labels]:
+    """Mirrors about half of the photos, and their masks with them."""
+    flipped = jax.random.bernoulli(key, shape=(len(masks), 1, 1))
+    masks = jnp.where(flipped, jax.vmap(flip, (0, None))(masks, mirrored), masks)
+    return jnp.where(flipped[..., None], photos[:, :, ::-1], photos), masks

@@ -12,6 +12,7 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
+from face_core.layers import leaky_relu
 from fm_jax import cells, layers
 
 Labels = UInt8[Array, "batch side side"]
@@ -24,7 +25,7 @@ _SMALLEST_TABLE_SIDE = 8
 def plain_stages(x: layers.Maps, kernels: Sequence[layers.Kernel]) -> Float[Array, "batch features"]:
     """The paper's encoder: convolution, instance norm and leaky ReLU for each kernel."""
     for kernel in kernels:
-        x = layers.leaky_relu(layers.instance_norm(layers.downsampling_conv(x, kernel)))
+        x = leaky_relu(layers.instance_norm(layers.downsampling_conv(x, kernel)))
     return x.reshape(len(x), -1)
 
 
@@ -37,7 +38,7 @@ def _table_stages(plan: cells.Plan, kernels: Sequence[layers.Kernel], dtype: DTy
         patches = stage.windows if table is None else _take(table, stage.windows)
         patches, matrix = (array.reshape(len(array), -1).astype(dtype) for array in (patches, kernel))
         rows = jnp.matmul(patches, matrix.T, precision=algorithm, preferred_element_type=jnp.float32)
-        rows = layers.leaky_relu(_table_norm(rows, stage.slot, stage.share[:, None], len(plan.grid)))
+        rows = leaky_relu(_table_norm(rows, stage.slot, stage.share[:, None], len(plan.grid)))
         # Tables stay float32, because a shared row's gradient is a sum of thousands of terms.
         # This is not `jnp.pad`, through which XLA would fuse the norm into the next gather and repeat it for each tap.
         table = jnp.zeros((1 + len(rows), len(kernel))).at[jnp.arange(1, 1 + len(rows))].set(rows, unique_indices=True)

@@ -1,13 +1,14 @@
 """Scores a model on test masks: reconstructions at the size at which the data is stored, and swaps at 256 px."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from face_core import images
 from face_core.data import batches, held_out
-from face_core.data.dataset import Dataset
+from face_core.data.dataset import Batch, Dataset
 from face_core.errors import InputError, InputNotice
 from face_core.files import PathLike
 from face_core.metrics import segmentation
@@ -41,6 +42,27 @@ def _swaps(swap: swap_benchmark.Swap, data: Dataset, test_rows: np.ndarray) -> d
         return swap_benchmark.run(swap, *_masks_and_yaws(data, test_rows[:_MOST_SWAPPED]), probes)
 
 
+def open_test_rows(
+    description: dict[str, Any], fields: list[str], path: PathLike | None, split: str | None, resolution: int
+) -> tuple[Dataset, str, np.ndarray]:
+    trained_on = description["data"] or {}
+    data = held_out.open_data(path, trained_on, resolution)
+    if data.classes.names != tuple(description["classes"]):
+        ours, theirs = ", ".join(description["classes"]), ", ".join(data.classes.names)
+        raise InputError(f"The model's classes ({ours}) are not the data's ({theirs}).")
+    return data, *held_out.rows(data, fields, trained_on, split, "frankenmask")
+
+
+def mask_scores(
+    data: Dataset, split: str, rows: np.ndarray, fields: list[str], predict: Callable[[Batch], np.ndarray]
+) -> dict[str, Any]:
+    matrix = np.zeros((len(data.classes),) * 2, np.int64)
+    for batch in batches.with_progress(data, rows, fields, "Evaluating"):
+        matrix += np.asarray(segmentation.confusion(batch["mask"], predict(batch), len(data.classes))).sum(0)
+    protocol = {"data": data.name, "split": split, "masks": len(rows), "size": data.size}
+    return protocol | segmentation.scores(matrix, data.classes.names)
+
+
 def evaluate(
     runner: Runner,
     description: dict[str, Any],
@@ -48,18 +70,10 @@ def evaluate(
     split: str | None,
     swap: swap_benchmark.Swap | None,
 ) -> dict[str, Any]:
-    trained_on = description["data"] or {}
-    data = held_out.open_data(path, trained_on, runner.arch.resolution)
-    if data.classes.names != tuple(description["classes"]):
-        ours, theirs = ", ".join(description["classes"]), ", ".join(data.classes.names)
-        raise InputError(f"The model's classes ({ours}) are not the data's ({theirs}).")
-    split, rows = held_out.rows(data, ["mask"], trained_on, split, "frankenmask")
-
-    matrix = np.zeros((len(data.classes),) * 2, np.int64)
-    for batch in batches.with_progress(data, rows, ["mask"], "Evaluating"):
+    def reconstruct(batch: Batch) -> np.ndarray:
         true = batch["mask"]
-        drawn = np.stack(runner.draw(runner.encode(list(true)), [true.shape[1:]] * len(true)))
-        matrix += np.asarray(segmentation.confusion(true, drawn, len(data.classes))).sum(0)
-    protocol = {"data": data.name, "split": split, "masks": len(rows), "size": data.size}
-    swaps = {"swaps": _swaps(swap, data, rows)} if swap else {}
-    return protocol | segmentation.scores(matrix, data.classes.names) | swaps
+        return np.stack(runner.draw(runner.encode(list(true)), [true.shape[1:]] * len(true)))
+
+    data, split, rows = open_test_rows(description, ["mask"], path, split, runner.arch.resolution)
+    scores = mask_scores(data, split, rows, ["mask"], reconstruct)
+    return scores | ({"swaps": _swaps(swap, data, rows)} if swap else {})

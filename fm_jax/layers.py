@@ -41,10 +41,6 @@ def downsampling_kernels(module: nn.Module, channels: int, widths: tuple[int, ..
     ]
 
 
-def leaky_relu(x: Array) -> Array:
-    return jnp.where(x > 0, x, 0.2 * x)
-
-
 def instance_norm(x: Maps) -> Maps:
     centred = x - x.mean((1, 2), keepdims=True, dtype=jnp.float32)
     return (centred * lax.rsqrt(jnp.square(centred).mean((1, 2), keepdims=True) + EPSILON)).astype(x.dtype)

@@ -14,6 +14,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from face_core.errors import InputError, check_choice
+from face_core.layers import leaky_relu
 from fm_jax import cells, layers
 from fm_jax.encoder import Labels, PartEncoder, plain_stages
 from fm_jax.transformer import Codes, Transformer
@@ -110,7 +111,7 @@ class Decoder(nn.Module):
             init = layers.uniform_by_fan_in(9 * widths[stage])
             x = layers.upsampling_conv(x, self.param(f"conv_{stage}", init, (outputs, 3, 3, widths[stage])))
             if stage < self.arch.stages - 1:  # The norm would cancel a bias.
-                x = layers.leaky_relu(layers.instance_norm(x))
+                x = leaky_relu(layers.instance_norm(x))
         return with_background(x + self.param("bias", init, (self.arch.parts,)))
 
 

@@ -10,14 +10,10 @@ from jaxtyping import Array, Float
 
 from face_core import convolution
 from face_core.convolution import Form, Kernel, Maps
+from face_core.layers import derived, leaky_relu
 from s2f_jax import resample
 
 Codes = Float[Array, "batch code"]
-DERIVED = "derived"
-
-
-def leaky_relu(x: Array) -> Array:
-    return jnp.where(x > 0, x, 0.2 * x)
 
 
 def activate(x: Array) -> Array:
@@ -26,13 +22,6 @@ def activate(x: Array) -> Array:
 
 def pixel_norm(x: Codes) -> Codes:
     return x * lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + 1e-8)
-
-
-def _derived(module: nn.Module, name: str, value: Array) -> Array:
-    """A value that depends on weights alone. Inference computes it once, and keeps it in the `derived` collection."""
-    if module.has_variable(DERIVED, name) or module.is_mutable_collection(DERIVED):
-        return module.variable(DERIVED, name, lambda: value).value
-    return value
 
 
 class Dense(nn.Module):
@@ -61,7 +50,7 @@ def _convolve(module: nn.Module, x: Maps, kernel: Kernel, resampling: Callable[[
         form = resampling(x, kernel)
     else:
         form = convolution.form3x3(x) if len(kernel) == 3 else Form(convolution.pointwise)
-    return form.apply(x, _derived(module, "kernel", form.prepare(kernel).astype(x.dtype)))
+    return form.apply(x, derived(module, "kernel", form.prepare(kernel).astype(x.dtype)))
 
 
 class Conv(nn.Module):
@@ -101,7 +90,7 @@ class StyledConv(nn.Module):
     def __call__(self, x: Maps, codes: Codes) -> Maps:
         kernel = _kernel(self, 3, x.shape[-1], self.outputs)
         styles = Dense(x.shape[-1], first_bias=1.0, name="style")(codes)
-        energy = _derived(self, "energy", jnp.square(kernel).sum((0, 1)))
+        energy = derived(self, "energy", jnp.square(kernel).sum((0, 1)))
         demodulation = lax.rsqrt(jnp.square(styles) @ energy + 1e-8)
         x = x * styles[:, None, None].astype(x.dtype)
         x = _convolve(self, x, kernel, resample.upsampling if self.upsample else None)

@@ -9,7 +9,7 @@ from jax.lax import stop_gradient
 from jaxtyping import Array, Float
 
 from face_core.convolution import Maps
-from face_core.features import vgg
+from face_core.features.distances import l2
 from s2f_jax import mapping
 from s2f_jax.layers import Codes
 from s2f_jax.mapping import Directions, Shifts
@@ -17,23 +17,8 @@ from s2f_jax.model import Networks
 
 Losses = Float[Array, " batch"]
 Distance = Callable[[Array, Array], Losses]
-_VGG_WEIGHTS = 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1
 _SCORE_TO_LOGIT = 4
 _UNEDITED_WEIGHT = 0.15
-
-
-def l1(a: Array, b: Array) -> Losses:
-    return jnp.abs(a - b).mean(range(1, a.ndim), dtype=jnp.float32)
-
-
-def l2(a: Array, b: Array) -> Losses:
-    return jnp.square(a - b).mean(range(1, a.ndim), dtype=jnp.float32)
-
-
-def perceptual(blocks: vgg.Blocks, made: Maps, real: Maps) -> Losses:
-    """L1 on relu1_1 to relu5_1. Pictures enter from -1 to 1, as in the authors' code."""
-    levels = zip(_VGG_WEIGHTS, vgg.activations(blocks, made), vgg.activations(blocks, stop_gradient(real)), strict=True)
-    return jnp.stack([weight * l1(ours[0], theirs[0]) for weight, ours, theirs in levels]).sum(0)
 
 
 def domain(networks: Networks, photo_codes: Codes, sketch_codes: Codes) -> Losses:

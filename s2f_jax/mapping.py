@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from face_core import convolution
-from s2f_jax.layers import Codes, leaky_relu
+from face_core.layers import leaky_relu
+from s2f_jax.layers import Codes
 
 Shifts = Float[Array, "batch attributes"]
 Directions = Float[Array, "code attributes"]

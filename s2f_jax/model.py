@@ -14,11 +14,12 @@ from jaxtyping import Array, PRNGKeyArray
 from face_core import sketches
 from face_core.convolution import Maps
 from face_core.errors import InputError, check_choice
+from face_core.layers import DERIVED
 from s2f_jax import encoder, mapping
 from s2f_jax.discriminator import Critic, DomainCritic
 from s2f_jax.encoder import Ink
 from s2f_jax.generator import Generator
-from s2f_jax.layers import DERIVED, Codes
+from s2f_jax.layers import Codes
 from s2f_jax.mapping import Shifts
 
 KIND = "s2fgan"

@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from face_core.convolution import Maps
-from face_core.features import vgg
+from face_core.features import distances, vgg
 from s2f_jax import augment, losses, refine
 from s2f_jax.layers import Codes
 from s2f_jax.mapping import Shifts
@@ -53,7 +53,7 @@ class Objective:
 
     @property
     def _distance(self) -> losses.Distance:
-        return losses.l1 if self.config.losses.distance == "l1" else losses.l2
+        return distances.l1 if self.config.losses.distance == "l1" else distances.l2
 
     def draw(self, networks: Networks, faces: Faces) -> Drawn:
         sketch_codes, terms = networks.encode_sketch(faces.ink), {}
@@ -82,7 +82,7 @@ class Objective:
             colours = jnp.where(is_uncoloured, sketch_codes, photo_codes)
             likeness = jnp.where(is_uncoloured, _UNCOLOURED_LIKENESS, 1)
         scores = networks.scores(codes)
-        terms["score"] = losses.l2(scores, faces.labels)
+        terms["score"] = distances.l2(scores, faces.labels)
         terms["orthogonality"] = losses.orthogonality(networks.directions, self._distance).repeat(count)
         shifts = jax.vmap(_slider_moves)(shift_keys, stop_gradient(scores)) * (edited < practice.edits)
         likeness *= jnp.where(edited < practice.edits, _EDITED_LIKENESS, 1)
@@ -96,7 +96,7 @@ class Objective:
         shifts = _DEC_REACH * draws[:, 1:] * (draws[:, :1] > 0)
         edited = networks.edit(photo_codes, shifts)
         scores = networks.scores(stop_gradient(photo_codes))
-        terms["score"] = losses.l2(scores, faces.labels)
+        terms["score"] = distances.l2(scores, faces.labels)
         terms["domain"] += losses.domain(networks, edited, networks.edit(sketch_codes, shifts))
         terms["edit"] = losses.edit(networks.directions, photo_codes, edited, shifts)
         terms["cycle"] = losses.cycle(networks, photo_codes, shifts, self._distance)
@@ -126,11 +126,11 @@ class Objective:
         )
         terms = {
             "adversarial": losses.adversarial(logits),
-            "pixel": drawn.likeness * losses.l1(drawn.rebuilt, faces.photos),
+            "pixel": drawn.likeness * distances.l1(drawn.rebuilt, faces.photos),
         }
         if blocks:
             pair = (pictures.astype(networks.dtype) for pictures in (drawn.rebuilt, faces.photos))
-            terms["perceptual"] = drawn.likeness * losses.perceptual(blocks, *pair)
+            terms["perceptual"] = drawn.likeness * distances.perceptual(blocks, *pair)
         if networks.arch.critic_sees_attributes:
             terms["visible_edit"] = losses.visible_edit(attributes, drawn.scores, drawn.shifts)
         return drawn.losses | terms

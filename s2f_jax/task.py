@@ -15,7 +15,7 @@ from ml_collections import ConfigDict
 from face_core import pictures, sharding
 from face_core.data.dataset import Dataset
 from face_core.errors import InputError, check_choice
-from face_core.features import vgg
+from face_core.features import distances, vgg
 from face_core.files import PathLike
 from face_core.training import gradients, loop
 from face_core.training.config import TrainingData, accumulation_steps, check_start, default_workdir, load_data
@@ -137,7 +137,9 @@ def make_task(config: ConfigDict, arch: Architecture, data: Dataset, steps: int,
         codes = networks.encode_sketch(to_ink(batch["sketch"]))
         return {
             "faces": jnp.ones(len(codes)),
-            "sketch_to_photo_l1": losses.l1(networks.draw(codes), pictures.to_signed(batch["image"], arch.resolution)),
+            "sketch_to_photo_l1": distances.l1(
+                networks.draw(codes), pictures.to_signed(batch["image"], arch.resolution)
+            ),
             "score_accuracy": (networks.scores(codes) * batch["attributes"][:, columns] > 0).mean(-1),
         }
 

@@ -11,9 +11,9 @@ from configs import s2f
 from face_app import cli
 from face_core import InputError, pictures
 from face_core.data import procedural, records
-from face_core.features import hed, resnet, vgg, weights
+from face_core.features import distances, hed, resnet, vgg, weights
 from face_core.sketches import tracing
-from s2f_jax import from_torch, losses
+from s2f_jax import from_torch
 from s2f_jax.model import Architecture, Networks, to_ink
 from s2f_jax.objective import Faces, Objective
 from tests import parity, samples
@@ -144,7 +144,7 @@ def test_the_perceptual_loss_reads_relu1_1_to_relu5_1(depths, taps, tmp_path):
         for share, tap in zip(shares, taps, strict=True)
     )
     pair = (photo.permute(0, 2, 3, 1).numpy() for photo in (made, real))
-    assert jax.jit(losses.perceptual)(vgg.load(str(tmp_path / "vgg.pth")), *pair) == pytest.approx(
+    assert jax.jit(distances.perceptual)(vgg.load(str(tmp_path / "vgg.pth")), *pair) == pytest.approx(
         expected.item(), rel=1e-4
     )
 

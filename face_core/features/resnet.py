@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
@@ -31,27 +32,41 @@ class _Conv(nn.Module):
 
 
 class ResNet(nn.Module):
-    """Returns the pooled features of pictures from -1 to 1. ResNet-18 has the default sizes."""
+    """Takes pictures from -1 to 1. ResNet-18 has the default sizes. No gradient reaches the `frozen` first maps."""
 
     width: int = 64
     stages: int = 4
+    frozen: int = 0
+
+    def __call__(self, pictures: Maps) -> Float[Array, "batch features"]:
+        return self.maps(pictures)[-1].mean((1, 2), dtype=jnp.float32)
 
     @nn.compact
-    def __call__(self, pictures: Maps) -> Float[Array, "batch features"]:
+    def maps(self, pictures: Maps) -> list[Maps]:
+        """The features of the stem and of each stage, at 1/2, 1/4 and so on of the picture's side."""
+        maps: list[Maps] = []
+
+        def keep(x: Maps) -> Maps:
+            maps.append(jax.lax.stop_gradient(x) if len(maps) < self.frozen else x)
+            return maps[-1]
+
         x = (((pictures + 1) / 2 - _MEAN) / _DEVIATION).astype(pictures.dtype)
-        x = nn.max_pool(nn.relu(_Conv(self.width, 7, halve=True, name="conv1")(x)), (3, 3), (2, 2), [(1, 1)] * 2)
+        x = keep(nn.relu(_Conv(self.width, 7, halve=True, name="conv1")(x)))
+        x = nn.max_pool(x, (3, 3), (2, 2), [(1, 1)] * 2)
         for stage in range(self.stages):
             for block in 0, 1:
                 name, width, halve = f"layer{stage + 1}_{block}", self.width << stage, stage > 0 and block == 0
                 inner = _Conv(width, 3, name=f"{name}_conv2")(nn.relu(_Conv(width, 3, halve, name=f"{name}_conv1")(x)))
                 x = nn.relu(inner + (_Conv(width, 1, halve, name=f"{name}_downsample_0")(x) if halve else x))
-        return x.mean((1, 2), dtype=jnp.float32)
+            x = keep(x)
+        return maps
 
 
-def load(source: str) -> dict[str, Any]:
+def load(source: str, stages: int = 4) -> dict[str, Any]:
     """Reads torchvision's or timm's weights, with each batch norm's statistics folded in."""
     state, flat = weights.load(source), dict[tuple[str, str], np.ndarray]()
-    for conv in (key.removesuffix(".weight") for key, value in state.items() if value.ndim == 4):
+    dropped = tuple(f"layer{stage + 1}." for stage in range(stages, 4))
+    for conv in (key.removesuffix(".weight") for key in state if state[key].ndim == 4 and not key.startswith(dropped)):
         norm = re.sub(r"downsample\.0", "downsample.1", conv.replace("conv", "bn"))
         try:
             scale = state[f"{norm}.weight"] / np.sqrt(state[f"{norm}.running_var"].astype(np.float32) + 1e-5)

@@ -7,6 +7,7 @@ setup(
     packages=[
         *find_packages(include=["face_app*", "face_core*", "fm_jax*", "s2f_jax*"]),
         "face_core.configs",
+        "fm_jax.parser.weights",
         "fm_jax.weights",
         "s2f_jax.weights",
     ],

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import frankenmask, s2fgan
+from benchmarks import frankenmask, s2fgan, sean
 from benchmarks.race import OURS, Race
 
-_SUITES = {"frankenmask": frankenmask.SUITE, "s2fgan": s2fgan.SUITE}
+_SUITES = {"frankenmask": frankenmask.SUITE, "s2fgan": s2fgan.SUITE, "sean": sean.SUITE}
 _KINDS = "training", "editing"
 _FACES = 1024
 
@@ -74,7 +74,7 @@ def main() -> None:
     for model in arguments.models:
         suite = _SUITES[model]
         data = given if np.all([given.has[field] for field in suite.fields], 0).any() else drawn
-        rows, _ = data.rows(suite.fields, data.choose_split("auto", model))
+        rows, _ = data.rows(suite.fields, data.choose_split("auto", "s2fgan" if model == "s2fgan" else "frankenmask"))
         print(f"\n{model} on faces of {data.name}, on the {device}", flush=True)
         race = Race(suite, _inputs(data, rows, suite.fields), platform, arguments.variants, arguments.batch)
         results[model] = {"data": data.name}
@@ -83,7 +83,7 @@ def main() -> None:
             count = 64 * sum(1 for _ in batches.training_batches(data, rows, suite.fields, 64, 0, range(100)))
             results[model]["pipeline"] = count / (time.perf_counter() - start)
             print(f"  data pipeline: {results[model]['pipeline']:,.0f} faces a second")
-        for kind in (kind for kind in _KINDS if kind in arguments.only and race.variants):
+        for kind in (kind for kind in _KINDS if kind in arguments.only and kind in suite.jobs and race.variants):
             results[model][kind] = race.run(kind, arguments.rounds)
             _print_table(f"{model} {kind}", results[model][kind])
             if arguments.json:

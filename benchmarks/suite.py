@@ -22,7 +22,7 @@ class Job(NamedTuple):
 
 
 class Suite(NamedTuple):
-    """`package` holds `ours` and `baseline`, each with a builder for `training` and for `editing`."""
+    """`package` holds `ours` and `baseline`, each with a builder for every kind of job: `training` or `editing`."""
 
     package: str
     fields: tuple[str, ...]

@@ -15,7 +15,7 @@ class Job(NamedTuple):
     output: Path
 
 
-def _pictures(folder: Path) -> dict[str, Path]:
+def pictures(folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         if images.is_picture(path.name) and found.setdefault(path.stem, path) != path:
@@ -25,34 +25,40 @@ def _pictures(folder: Path) -> dict[str, Path]:
     return found
 
 
-def plan(inputs: Sequence[Path], output: Path, suffixes: Sequence[str], reason: str = "") -> list[Job]:
-    """One job, or one for each picture of the first folder among the inputs. Other folders are matched by name."""
+def check_exist(inputs: Sequence[Path]) -> None:
     for path in inputs:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-    folders = {path: _pictures(path) for path in inputs if path.is_dir()}
-    if not folders:
-        if output.is_dir():
-            output = output / (inputs[0].stem + suffixes[0])
-        if output.suffix.lower() not in suffixes:
-            raise InputError(f"{output} must end in {' or '.join(suffixes)}{reason}.")
-        jobs = [Job(tuple(inputs), output)]
-    else:
-        if output.is_file() or (not output.exists() and output.suffix.lower() in images.SUFFIXES):
-            raise InputError(f"An input is a folder, so the output {output} must be a folder too.")
-        names = next(iter(folders.values()))
-        for folder, pictures in folders.items():
-            if missing := sorted(names.keys() - pictures.keys()):
-                raise InputError(f"{folder} has no match for {len(missing)} pictures, such as {names[missing[0]]}.")
-        jobs = [
-            Job(
-                tuple(folders[path][name] if path in folders else path for path in inputs),
-                output / (name + suffixes[0]),
-            )
-            for name in names
-        ]
-    refuse_overwriting([*inputs, *(path for found in folders.values() for path in found.values())], [output])
-    refuse_overwriting([path for job in jobs for path in job.inputs], [job.output for job in jobs])
+
+
+def matched(inputs: Sequence[Path]) -> list[tuple[Path, ...]]:
+    """The inputs, or a row of them for each picture of the first folder among them. Other folders go by name."""
+    check_exist(inputs)
+    folders = {path: pictures(path) for path in inputs if path.is_dir()}
+    names = next(iter(folders.values()), {"": inputs[0]})
+    for folder, found in folders.items():
+        if missing := sorted(names.keys() - found.keys()):
+            raise InputError(f"{folder} has no match for {len(missing)} pictures, such as {names[missing[0]]}.")
+    return [tuple(folders[path][name] if path in folders else path for path in inputs) for name in names]
+
+
+def plan(
+    inputs: Sequence[Path], output: Path, suffixes: Sequence[str], reason: str = "", keep_suffix: bool = False
+) -> list[Job]:
+    """A job for each row of `matched`. A file in a folder gets the first suffix, or if asked, its first input's."""
+    rows, folders = matched(inputs), [path for path in inputs if path.is_dir()]
+
+    def in_folder(row: tuple[Path, ...]) -> Path:
+        suffix = row[0].suffix if keep_suffix and row[0].suffix.lower() in suffixes else suffixes[0]
+        return output / (row[inputs.index(folders[0]) if folders else 0].stem + suffix)
+
+    if folders and (output.is_file() or (not output.exists() and output.suffix.lower() in images.SUFFIXES)):
+        raise InputError(f"An input is a folder, so the output {output} must be a folder too.")
+    jobs = [Job(row, in_folder(row) if folders or output.is_dir() else output) for row in rows]
+    if jobs[0].output.suffix.lower() not in suffixes:
+        raise InputError(f"{output} must end in {' or '.join(suffixes)}{reason}.")
+    among = [*folders, *(path for folder in folders for path in pictures(folder).values())]
+    refuse_overwriting([*among, *(path for row in rows for path in row)], [output, *(job.output for job in jobs)])
     return jobs
 
 

@@ -27,7 +27,7 @@ def _swaps(swaps: dict[str, Any]) -> list[str]:
     ]
 
 
-def frankenmask(result: dict[str, Any]) -> list[str]:
+def masks(result: dict[str, Any]) -> list[str]:
     return [
         "{data}, split {split}: {masks:,} test masks at {size} px".format(**result),
         "pixel accuracy  {pixel_accuracy:.2%}\nmIoU            {miou:.4f}\nL1              {l1:.5f}".format(**result),

@@ -1,4 +1,4 @@
-"""FrankenMask: swap and blend the parts of face masks."""
+"""FrankenMask: swap and blend the parts of face masks, and of photos."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,19 @@ from face_core import lazy
 
 if TYPE_CHECKING:
     from fm_jax.api import FrankenMask
-    from fm_jax.task import train
+    from fm_jax.parser.api import Parser
+    from fm_jax.photos import PhotoEditor
+    from fm_jax.renderer.sean.api import Renderer
+    from fm_jax.training import train
 
-__all__ = ["FrankenMask", "train"]
-__getattr__ = lazy.names(__name__, {"FrankenMask": "api", "train": "task"})
+__all__ = ["FrankenMask", "Parser", "PhotoEditor", "Renderer", "train"]
+__getattr__ = lazy.names(
+    __name__,
+    {
+        "FrankenMask": "api",
+        "Parser": "parser.api",
+        "PhotoEditor": "photos",
+        "Renderer": "renderer.sean.api",
+        "train": "training",
+    },
+)

@@ -1,4 +1,4 @@
-"""Trains FrankenMask. Run the same command again to resume.
+"""Trains FrankenMask, or with their configs, the parser or the SEAN renderer. Run the same command again to resume.
 
 python -m fm_jax.main --config=configs/fm.py[:PRESET] [--workdir=DIR] [--config.FIELD=VALUE]
 """
@@ -13,11 +13,17 @@ from face_core import masks
 from face_core.training import command
 from face_core.training.config import default_workdir
 from face_core.training.logs import preview_path
-from fm_jax import monitoring, task
+from fm_jax import monitoring, task, training
+
+_NEXT_STEPS = {"parser": "faces parse photo.jpg -o mask.png -m", "renderer": "faces render mask.png -o face.png -m"}
 
 
 def main(config: ConfigDict, workdir: str | None) -> None:
     folder = Path(workdir or default_workdir(config))
+    if next_step := _NEXT_STEPS.get(config.get("kind")):
+        training.train(config, folder)
+        print(f"Try next:\n  {next_step} {shlex.quote(str(folder))}")
+        return
     state, data = task.run(config, folder)
 
     examples = [folder / "examples" / name for name in ("target.png", "donor.png")]

@@ -1,6 +1,7 @@
 """Inputs that tests make for themselves."""
 
 import dataclasses
+import functools
 import io
 import json
 import os
@@ -12,9 +13,10 @@ import jax
 import numpy as np
 from PIL import Image
 from scipy import ndimage
-from skimage import morphology
+from skimage import data, morphology
 
 import fm_jax
+import s2f_jax
 from face_core import bundle
 from face_core.data import procedural
 from face_core.parts import FACE
@@ -135,3 +137,15 @@ WAYS_TO_DRAW = {
     "photographed under uneven light": _photographed,
     "turned by EXIF": _turned,
 }
+
+
+@functools.cache
+def portrait():
+    """scikit-image's public-domain portrait, 512 px. Its face is at about x 224, y 118."""
+    return data.astronaut()
+
+
+@functools.cache
+def generated_face(seed=0):
+    """An aligned face from the shipped S2FGAN."""
+    return s2f_jax.S2FGAN.load()(sketch(seed), refine=0.8, smiling=-2.0, male=2.0, eyeglasses=-1.0)

@@ -7,7 +7,7 @@ import pytest
 import fm_jax
 import s2f_jax
 from configs import classifier as classifier_presets
-from configs import fm, s2f
+from configs import fm, parser, renderer, s2f
 from face_core import classifier
 from face_core.training import checkpoints
 from tests import samples, toy
@@ -32,6 +32,8 @@ PRACTICE = {"practice.sketches": 0.5, "practice.edits": 0.5, "losses.visible_edi
 MODELS = {
     "frankenmask": (lambda: fm.get_config("tiny"), fm_jax.train),
     "frankenmask_compact": (compact, fm_jax.train),
+    "parser": (lambda: parser.get_config("tiny"), fm_jax.train),
+    "renderer": (lambda: renderer.get_config("tiny"), fm_jax.train),
     "s2fgan_dis": (lambda: s2fgan("dis"), s2f_jax.train),
     "s2fgan_dec": (lambda: s2fgan("dec", **PLAIN), s2f_jax.train),
     "s2fgan_ndis": (lambda: s2fgan("ndis", **PLAIN, **PRACTICE), s2f_jax.train),

@@ -25,7 +25,17 @@ def state_dict(name):
         noise = np.random.RandomState(zlib.crc32(f"0/{key}".encode())).standard_normal(shape)
         return np.asarray(mean + deviation * noise, np.float32)
 
-    return {key: draw(key, *entry) for key, entry in manifest(name).items()}
+    return with_spectral_vectors({key: draw(key, *entry) for key, entry in manifest(name).items()})
+
+
+def with_spectral_vectors(state):
+    """One step of power iteration ties a spectral norm's vectors to their matrix."""
+    for conv in (key.removesuffix("_u") for key in state if key.endswith(".weight_u")):
+        matrix = state[f"{conv}_orig"].reshape(len(state[f"{conv}_u"]), -1).astype(np.float64)
+        v = state[f"{conv}_u"] @ matrix
+        for side, vector in ("u", matrix @ v), ("v", v):
+            state[f"{conv}_{side}"] = (vector / np.linalg.norm(vector)).astype(np.float32)
+    return state
 
 
 def vectors(name):

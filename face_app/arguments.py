@@ -1,0 +1,156 @@
+"""The `faces` command's arguments and help."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+Parser = argparse.ArgumentParser
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="faces",
+        description="Edit photos and masks of faces, turn sketches into faces, and prepare data to train on.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> Parser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    def add_label_order(to: Parser) -> None:
+        orders = "auto", "official", "bisenet", "farl"
+        to.add_argument("--label-order", choices=orders, default="auto", help="the input masks' class numbering")
+
+    def add_dtype(to: Parser) -> None:
+        dtypes = "auto", "float32", "bfloat16"
+        to.add_argument("--dtype", choices=dtypes, default="auto", help="auto is bfloat16 on a GPU or TPU")
+
+    def with_model(name: str, summary: str, output: str, model: str = "default: the shipped one") -> Parser:
+        runner = command(name, summary)
+        runner.add_argument("-o", "--output", type=Path, required=True, help=f"{output}, or a folder for a folder")
+        runner.add_argument("-m", "--model", type=Path, help=f"a workdir or an export ({model})")
+        add_dtype(runner)
+        return runner
+
+    def add_face(to: Parser, flag: str = "--face", whose: str = "a photo") -> None:
+        to.add_argument(flag, type=int, metavar="N", help=f"which face of {whose}, from 1, the largest")
+
+    def add_parser_model(to: Parser) -> None:
+        to.add_argument("--parser", type=Path, metavar="MODEL", help="what labels photos (default: the shipped one)")
+
+    def edit(name: str, summary: str, output: str = "a .png file, or for a photo any picture") -> Parser:
+        editor = with_model(name, summary, output)
+        add_label_order(editor)
+        add_face(editor, whose="the target")
+        add_face(editor, "--donor-face", "each donor")
+        add_parser_model(editor)
+        editor.add_argument("--renderer", type=Path, metavar="MODEL", help="SEAN's weights, or warp (the default)")
+        restyled = "for SEAN: take this part's colour and texture from a photo"
+        editor.add_argument("--style", action="append", default=[], metavar="PART=PHOTO", help=restyled)
+        return editor
+
+    donors = (
+        "a part or group (hair, nose, eyes, mouth, ...) and its donor: a photo, a mask, or a folder matched by name"
+    )
+    target = "a photo, a mask, or a folder of either"
+    swap = edit("swap", "Give a photo or a mask parts of other faces.")
+    swap.add_argument("target", help=target)
+    swap.add_argument("words", nargs="*", metavar="PART=DONOR", help=donors)
+    compose = edit("compose", "Build a mask from donors alone.", "a .png file")
+    compose.add_argument("words", nargs="+", metavar="PART=DONOR", help=donors)
+    edit("reconstruct", "Draw a mask again from its codes.").add_argument("target", help="a mask, or a folder of masks")
+    interpolate = edit("interpolate", "Blend from one face's parts to another's.", "a .gif, or a .png for a strip")
+    interpolate.add_argument("a", type=Path, help=f"what to start from: {target}")
+    interpolate.add_argument("b", type=Path, help="the face whose parts are reached, or a folder matched by name")
+    interpolate.add_argument("--parts", nargs="+", default=[], help="parts or groups (default: the whole face)")
+    interpolate.add_argument("--steps", type=int, default=8, help="frames, both ends included (default: 8)")
+    interpolate.add_argument("--strip", action="store_true", help="for a folder, write strips and not GIFs")
+
+    reshape = edit("edit", "Change a face's shapes by attribute, or at random, with no donor.", "a picture or a .gif")
+    reshape.add_argument("target", type=Path, help=target)
+    strengths = "smiling=1, big_nose=-0.5, eyeglasses=1, ...; a range such as bangs=-1:1 gives a strip or a GIF"
+    reshape.add_argument("words", nargs="*", metavar="ATTRIBUTE=STRENGTH", help=strengths)
+    reshape.add_argument("--vary", action="append", default=[], metavar="PART", help="change this part at random")
+    reshape.add_argument("--seed", type=int, default=0, help="which random change (default: 0)")
+    reshape.add_argument("--variation", default="1", metavar="STRENGTH", help="how much of it (default: 1)")
+
+    label = with_model("parse", "Label the parts of the face in a photo.", "a .png file")
+    label.add_argument("--aligned", action="store_true", help="give the mask of the 512 px crop, which edits expect")
+    align = with_model("align", "Crop a photo to its face, as CelebA-HQ is cropped.", "a picture")
+    align.add_argument("--size", type=int, default=512, help="the crop's side (default: 512)")
+    for finder in label, align:
+        finder.add_argument("photo", type=Path, help="a photo, or a folder of photos")
+        add_face(finder)
+
+    render = with_model("render", "Draw an aligned mask as a photo, with SEAN.", "a picture", "none is shipped")
+    render.add_argument("mask", type=Path, help="a mask, or a folder of masks")
+    render.add_argument("words", nargs="*", metavar="PART=PHOTO", help="a part, and the photo to take its style from")
+    render.add_argument("--style", type=Path, metavar="PHOTO", help="for the other parts (default: mean styles)")
+    render.add_argument("--style-mask", type=Path, metavar="MASK", help="that photo's mask, if both are aligned")
+    render.add_argument("--seed", type=int, default=0, help="of the noise (default: 0)")
+    add_parser_model(render)
+    add_label_order(render)
+
+    layout = command("layout", "Lay out masks and photos as another generator's own code reads them.")
+    layout.add_argument("generator", choices=("sean", "maskgan", "inade", "scgan"))
+    layout.add_argument("masks", type=Path, help="an aligned mask, or a folder of them")
+    layout.add_argument("photos", type=Path, help="the photo that gives the style, or a folder matched by name")
+    layout.add_argument("-o", "--output", type=Path, required=True, help="the folder to create")
+    add_label_order(layout)
+
+    sketch = with_model("sketch", "Turn a sketch into a face, and shift its attributes.", "a picture or a .gif")
+    sketch.add_argument("sketch", type=Path, help="a drawing of a face, or a folder of them")
+    shifts = "smiling=2, young=-3, ...; a range such as smiling=-3:3 gives a strip or a GIF"
+    sketch.add_argument("words", nargs="*", metavar="ATTRIBUTE=STRENGTH", help=shifts)
+    sketch.add_argument("--refine", type=float, default=0.0, help="from 0, as drawn, to 1, a more usual face")
+    sketch.add_argument("--colours", "--colors", type=Path, metavar="PHOTO", help="take the colours of an aligned face")
+    for slider in reshape, sketch:
+        slider.add_argument("--steps", type=int, help="a slider's frames (default: 7 in a strip, 15 in a GIF)")
+        slider.add_argument("--gif", action="store_true", help="for a folder, write GIFs")
+    source = sketch.add_mutually_exclusive_group()
+    source.add_argument("--photo", action="store_true", help="the input is an aligned photo to edit")
+    source.add_argument("--trace", action="store_true", help="the input is an aligned photo to make a sketch of first")
+
+    prepare = command("prepare", "Turn CelebAMask-HQ, or your own images/ and labels/, into training data.")
+    prepare.add_argument("raw", type=Path, help="a zip or a folder")
+    prepare.add_argument("data", type=Path, help="the folder to create")
+    prepare.add_argument("--size", type=int, default=256, help="the side to store pictures at (default: 256)")
+    prepare.add_argument("--classes", help="your class names in id order, background first, with commas")
+    add_label_order(prepare)
+    sketches = prepare.add_mutually_exclusive_group()
+    sketches.add_argument(
+        "--sketches", help="a folder or zip of sketches, trace or none (default: sketches/, else trace)"
+    )
+    sketches.add_argument("--hed", metavar="WEIGHTS", help="make sketches with HED, from pytorch-hed's weights file")
+
+    evaluate = command("evaluate", "Score FrankenMask, the parser or S2FGAN on test faces.")
+    evaluate.add_argument("model", type=Path, help="a workdir, an export, or the shipped frankenmask, parser or s2fgan")
+    evaluate.add_argument("--classifier", type=Path, help="for S2FGAN: the attribute classifier that judges edits")
+    evaluate.add_argument("--shift", type=float, default=3.0, help="for S2FGAN: the strength of edits (default: 3)")
+    evaluate.add_argument("--no-swaps", action="store_true", help="for FrankenMask: skip the swap benchmark")
+    evaluate.add_argument("--data", type=Path, help="prepared or raw data")
+    evaluate.add_argument("--split", choices=("frankenmask", "s2fgan", "seeded"), help="default: the model's own")
+    evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_dtype(evaluate)
+
+    export = command("export", "Copy a run's newest weights into a small folder to share.")
+    export.add_argument("model", type=Path, metavar="workdir")
+    export.add_argument("--calibrate", type=Path, metavar="DATA", help="for S2FGAN: make edits follow these faces")
+    convert = command("import", "Convert a PyTorch checkpoint of FrankenMask, S2FGAN or SEAN.")
+    convert.add_argument("checkpoint", type=Path)
+    convert.add_argument("--attributes", help="for S2FGAN: its attributes in order, with commas (default: the paper's)")
+    convert.add_argument("--data", type=Path, help="faces to fit S2FGAN's centres for --refine, or SEAN's mean styles")
+    for writer in export, convert:
+        writer.add_argument("output", type=Path, help="the folder to create")
+        writer.add_argument("--half", action="store_true", help="store float16 weights")
+    return parser
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and (not hasattr(arguments, "words") or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # Donors or attributes that came after an option.
+        arguments.words += rest
+    return arguments

@@ -1,0 +1,99 @@
+"""Runs one of FrankenMask's edits over files: on masks in batches, or on photos one at a time."""
+
+import contextlib
+import functools
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fm_jax
+from face_app import jobs
+from face_core import InputError, images, masks
+from face_core.parts import Classes
+
+MASKS_AT_ONCE = 32
+PHOTO_SUFFIXES = ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp"
+_EXACT = ", which keeps class ids exact"
+_PEEKED_SIDE = 256
+
+
+class Request(NamedTuple):
+    """`edit` takes a model or a photo editor, which have the same methods, and then a list for each input."""
+
+    inputs: list[Path]
+    parts: Sequence[str]
+    edit: Callable[..., Any]
+    has_target: bool = True
+    suffixes: Sequence[str] = (".png",)
+    at_once: int = MASKS_AT_ONCE
+
+
+def parts_and_paths(words: Sequence[str]) -> tuple[list[str], list[Path]]:
+    """Reads words such as `eyes,nose=friend.jpg`."""
+    parts, paths = [], []
+    for word in words:
+        names, _, path = word.partition("=")
+        if not names or not path:
+            raise InputError(f"{word!r} should be PART=DONOR, as in hair=donor.png.")
+        parts += names.split(",")
+        paths += [Path(path).expanduser()] * len(names.split(","))
+    return parts, paths
+
+
+def _holds_photos(path: Path, classes: Classes) -> bool:
+    """A folder goes by its first picture that opens. Files that do not open are reported when their turn comes."""
+    for file in jobs.pictures(path).values() if path.is_dir() else [path]:
+        with contextlib.suppress(InputError):
+            return masks.is_photo(images.open_picture(file, str(file), _PEEKED_SIDE), classes)
+    return False
+
+
+def run(arguments: Namespace, request: Request) -> None:
+    jobs.check_exist(request.inputs)
+    model = fm_jax.FrankenMask.load(arguments.model, arguments.dtype, arguments.label_order)
+    model.classes.select_distinct(request.parts)  # Keyword arguments would hide a part that is named twice.
+    are_photos = [_holds_photos(path, model.classes) for path in dict.fromkeys(request.inputs)]
+    gives_photos = request.has_target and are_photos[0]
+    if not gives_photos and (arguments.renderer or arguments.style or arguments.face):
+        raise InputError("--renderer, --style and --face need a photo as the target. To draw a mask: faces render.")
+    if any(are_photos):
+        _run_on_photos(arguments, request, model, gives_photos)
+    else:
+        jobs.run(
+            jobs.plan(request.inputs, arguments.output, request.suffixes, _EXACT),
+            functools.partial(request.edit, model),
+            lambda result, path: masks.save_mask(result, model.classes, path),
+            request.at_once,
+        )
+
+
+def _run_on_photos(arguments: Namespace, request: Request, model: "fm_jax.FrankenMask", gives_photos: bool) -> None:
+    parts, styles = parts_and_paths(arguments.style)
+    model.classes.select_distinct(parts)
+    if gives_photos:
+        suffixes = [*request.suffixes, *(PHOTO_SUFFIXES[1:] if ".png" in request.suffixes else ())]
+        planned = jobs.plan(request.inputs, arguments.output, suffixes, keep_suffix=suffixes[0] != ".gif")
+    else:
+        planned = jobs.plan(request.inputs, arguments.output, request.suffixes, _EXACT)
+    jobs.refuse_overwriting(styles, [job.output for job in planned])
+    is_warp = arguments.renderer in (None, Path("warp"))
+    renderer = None if is_warp else fm_jax.Renderer.load(arguments.renderer, arguments.dtype)
+    parser = fm_jax.Parser.load(arguments.parser, arguments.dtype)
+    editor = fm_jax.PhotoEditor(model, parser, renderer, dict(zip(parts, styles, strict=True)))
+    read = functools.lru_cache(len(request.inputs) + 1)(editor.read)  # A donor that serves a folder is read once.
+
+    def edit(*columns: Sequence[Path]) -> list[Any]:
+        faces = [arguments.face] * request.has_target + [arguments.donor_face] * len(columns)
+        sources = [read(paths[0], face) for paths, face in zip(columns, faces, strict=False)]
+        if request.has_target and isinstance(sources[0], masks.Named) == gives_photos:
+            raise InputError(f"{columns[0][0]} is a {'mask among photos' if gives_photos else 'photo among masks'}.")
+        return [(request.edit(editor, *sources), columns[0][0])]
+
+    def save(result: tuple[Any, Path], path: Path) -> None:
+        if gives_photos:
+            images.save(result[0], path, images.colour_profile(result[1]))
+        else:
+            masks.save_mask(result[0], model.classes, path)
+
+    jobs.run(planned, edit, save, 1)

@@ -1,0 +1,62 @@
+"""The commands that go from photos to masks, and from masks to photos."""
+
+import functools
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import fm_jax
+from face_app import editing, jobs
+from face_core import InputError, images, masks
+from face_core.errors import notify
+
+
+def parse(arguments: Namespace) -> None:
+    planned = jobs.plan([arguments.photo], arguments.output, (".png",), ", which keeps class ids exact")
+    parser = fm_jax.Parser.load(arguments.model, arguments.dtype)
+
+    def one(paths: Sequence[Path]) -> list[np.ndarray]:
+        face = parser.find(paths[0], arguments.face)
+        if not (arguments.aligned or face.is_whole_photo):
+            notify("The mask lies over the whole photo. For one to edit or to train on, add --aligned.")
+        return [parser(face, aligned=arguments.aligned)]
+
+    jobs.run(planned, one, lambda mask, path: masks.save_mask(mask, parser.classes, path), 1)
+
+
+def align(arguments: Namespace) -> None:
+    images.check_size(side := max(0, arguments.size), side, "--size")
+    planned = jobs.plan([arguments.photo], arguments.output, editing.PHOTO_SUFFIXES, keep_suffix=True)
+    parser = fm_jax.Parser.load(arguments.model, arguments.dtype)
+
+    def one(paths: Sequence[Path]) -> list[tuple[np.ndarray, bytes | None]]:
+        return [(parser.find(paths[0], arguments.face).aligned(side), images.colour_profile(paths[0]))]
+
+    jobs.run(planned, one, lambda result, path: images.save(result[0], path, result[1]), 1)
+
+
+def render(arguments: Namespace) -> None:
+    if arguments.style_mask and not arguments.style:
+        raise InputError("--style-mask is the mask of a photo. Name that too, with --style.")
+    parts, photos = editing.parts_and_paths(arguments.words)
+    whole = [path for path in (arguments.style, arguments.style_mask) if path]
+    planned = jobs.plan([arguments.mask, *photos, *whole], arguments.output, editing.PHOTO_SUFFIXES)
+    renderer = fm_jax.Renderer.load(arguments.model, arguments.dtype, arguments.label_order)
+    renderer.classes.select_distinct(parts)
+    parser = arguments.parser and fm_jax.Parser.load(arguments.parser, arguments.dtype)
+    if parser and parser.classes != renderer.classes:
+        raise InputError(f"{arguments.parser} has other classes than {arguments.model}.")
+
+    @functools.lru_cache(len(parts) + 2)
+    def styles(photo: Path, mask: Path | None = None) -> np.ndarray:
+        return renderer.styles((photo, mask) if mask else parser.find(photo) if parser else photo)
+
+    def one(*columns: Sequence[Path]) -> Any:
+        mask, *paths = (column[0] for column in columns)
+        chosen = dict(zip(parts, map(styles, paths[: len(parts)]), strict=True))
+        return [renderer(mask, styles(*paths[len(parts) :]) if whole else None, arguments.seed, **chosen)]
+
+    jobs.run(planned, one, images.save, 1)

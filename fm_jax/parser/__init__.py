@@ -1,0 +1,1 @@
+"""The face parser: an aligned photo in, its mask out."""

@@ -1,0 +1,103 @@
+"""The public face of the parser."""
+
+import functools
+import importlib.resources
+from typing import Any
+
+import jax
+import numpy as np
+from PIL import Image
+
+from face_core import batching, bundle, images, pictures, sharding
+from face_core.errors import InputError, notify
+from face_core.files import PathLike
+from face_core.parts import Classes
+from fm_jax.parser import alignment
+from fm_jax.parser.crops import Crop, Photo
+from fm_jax.parser.face import SIDE, Face
+from fm_jax.parser.model import KIND, Network, labels_at
+
+PhotoLike = np.ndarray | Image.Image | PathLike | Face
+_labels_at = jax.jit(labels_at, static_argnums=1)
+
+
+@jax.jit(static_argnums=0)
+def _logits(network: Network, params: Any, photo: jax.Array) -> tuple[jax.Array, jax.Array]:
+    with sharding.matmul_precision(network.dtype):
+        logits = network.logits(params, pictures.to_signed(photo[None], network.resolution))[0]
+    return logits, jax.nn.softmax(logits)
+
+
+class Parser:
+    """Finds the face in a photo and labels its parts. A photo is an array, a path or a PIL image, of any size."""
+
+    def __init__(self, stored: bundle.Bundle, dtype: str = "auto") -> None:
+        self.description, self.classes = stored.description, Classes(tuple(stored.description["classes"]))
+        self._network = Network(len(self.classes), dtype=sharding.compute_dtype(dtype), **self.description["model"])
+        params = stored.networks.get(KIND, {})
+        bundle.check_weights(params, jax.eval_shape(self._network.first_weights, jax.random.key(0)), "The parser")
+        self._params = jax.device_put(jax.tree.map(lambda value: np.asarray(value, np.float32), params))
+
+    @classmethod
+    def load(cls, path: PathLike | None = None, dtype: str = "auto") -> "Parser":
+        """Opens an export or a workdir, or with no path, the shipped weights."""
+        path = str(importlib.resources.files("fm_jax.parser") / "weights") if path is None else path
+        return cls(bundle.load(path, KIND), dtype)
+
+    def save(self, path: PathLike, half: bool = False) -> None:
+        bundle.Bundle(self.description, {KIND: self._params}).save(path, half)
+
+    def __call__(self, photo: PhotoLike | list[PhotoLike], face: int | None = None, aligned: bool = False) -> Any:
+        """Returns class ids in the photo's own frame, or if `aligned`, in its 512 px crop. Also takes a batch."""
+        items, names, batched = batching.pictures(photo, "The photo")
+        faces = (self.find(item, face, name) for item, name in zip(items, names, strict=True))
+        masks = [found.mask if aligned else found.photo_mask() for found in faces]
+        return batching.collect(masks, batched)
+
+    def find(self, photo: PhotoLike, face: int | None = None, name: str = "The photo") -> Face:
+        """Returns the largest face, or the one that `face` counts to from there. It may stand wherever a photo does.
+
+        A parser of other classes than the 19 knows no eyes and mouth, and takes the photo's middle square.
+        """
+        if isinstance(photo, Face):
+            return photo
+        if face is not None and (not isinstance(face, int | np.integer) or face < 1):
+            raise InputError(f"Faces are counted from 1, the largest, so {face!r} names none.")
+        name = batching.name_of(photo, name)
+        pixels, alpha = images.colours_and_alpha(images.open_any(photo, name))
+        whole, number = Photo(pixels), face or 1
+        crops = alignment.find(whole, self._look, number) if self.classes.is_face else [Crop.middle(*pixels.shape[:2])]
+        if not crops:
+            raise InputError(f"No face was found in {name}. It must show a nose and a mouth, and be 40 px or wider.")
+        places = ", ".join(
+            f"{count} at x {crop.centre.real:.0f}, y {crop.centre.imag:.0f}" for count, crop in enumerate(crops, 1)
+        )
+        if number > len(crops):
+            raise InputError(f"{name} has no face {number}. Its faces are: {places}.")
+        if face is None and len(crops) > 1:
+            notify(f"{name} shows several faces: {places}. The largest is used; --face or --donor-face picks another.")
+        crop = crops[number - 1]
+        return Face(name, whole, crop, self._parse(whole, crop, SIDE), self._parse, alpha)
+
+    def evaluate(self, data: PathLike | None = None, split: str | None = None) -> dict[str, Any]:
+        """Scores a data set's test photos, as they are aligned there: pixel accuracy, IoU for each class and mIoU."""
+        from fm_jax import evaluate  # The data libraries are slow to import, and parsing does not need them.
+
+        def parse(batch: dict[str, np.ndarray]) -> np.ndarray:
+            side = batch["mask"].shape[-1]
+            return np.stack([self._parse(Photo(pixels), Crop.middle(side, side), side) for pixels in batch["image"]])
+
+        found = evaluate.open_test_rows(self.description, ["mask", "image"], data, split, self._network.resolution)
+        return evaluate.mask_scores(*found, ["mask", "image"], parse)
+
+    def _look(self, photo: Photo, crop: Crop) -> np.ndarray:
+        return np.asarray(_logits(self._network, self._params, photo.cut(crop, self._network.resolution))[1])
+
+    def _parse(self, photo: Photo, crop: Crop, side: int) -> np.ndarray:
+        """The mean of the photo's logits and its mirror image's, where the classes say what a mirror does."""
+        pixels = photo.cut(crop, self._network.resolution)
+        run = functools.partial(_logits, self._network, self._params)
+        logits = np.asarray(run(pixels)[0])
+        if not self.classes.is_numbered:
+            logits = logits + np.asarray(run(pixels[:, ::-1])[0])[:, ::-1, self.classes.mirrored()]
+        return np.asarray(_labels_at(logits[None], side))[0]

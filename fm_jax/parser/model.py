@@ -1,0 +1,85 @@
+"""ResNet-18's first three stages, under a light decoder that gives logits at half of the photo's side."""
+
+from typing import Any
+
+import einops
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float, PRNGKeyArray, UInt8
+
+from face_core import convolution
+from face_core.convolution import Maps
+from face_core.features.resnet import ResNet
+
+KIND = "parser"
+STAGES = 3
+SIDE_STEP = 32
+
+
+class _Conv(nn.Module):
+    outputs: int
+    taps: int = 1
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (self.taps, self.taps, x.shape[-1], self.outputs))
+        x = (convolution.pointwise if self.taps == 1 else convolution.conv3x3)(x, kernel)
+        return x + self.param("bias", nn.initializers.zeros, (self.outputs,)).astype(x.dtype)
+
+
+def _normalised(x: Maps) -> Maps:
+    return nn.standardize(x, mean=jnp.zeros((), x.dtype))
+
+
+def _unfold(x: Maps) -> Maps:
+    return einops.rearrange(x, "b y x (i j c) -> b (y i) (x j) c", i=2, j=2)
+
+
+class Network(nn.Module):
+    classes: int
+    resolution: int = 256
+    width: int = 64
+    frozen: int = 0  # 2 keeps the stem and the first stage as they are, which saves a third of the time.
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, photos: Maps) -> Float[Array, "batch half half classes"]:
+        """Takes photos from -1 to 1."""
+        stem, *stages = ResNet(self.width, STAGES, self.frozen, name="trunk").maps(photos.astype(self.dtype))
+        x = self._context(stages[-1])
+        for level, width in zip((2, 1, 0), (2 * self.width, self.width, self.width), strict=True):
+            x = _unfold(_Conv(4 * width, name=f"up{level}")(x)) + _Conv(width, name=f"skip{level}")(stages[level])
+            x = nn.relu(_normalised(x))
+            x += nn.relu(_Conv(width, 3, name=f"mix{level}")(x))
+        detail = self.width // 2
+        x = nn.relu(_unfold(_Conv(4 * detail, name="up")(x)) + _Conv(detail, name="skip")(stem))
+        return _Conv(self.classes, name="head")(x).astype(jnp.float32)
+
+    def _context(self, x: Maps) -> Maps:
+        """Sees the whole face, and where in the frame each feature is: left and right look alike."""
+        x, width = einops.reduce(x, "b (y 2) (x 2) c -> b y x c", "mean"), 3 * self.width // 2
+        places = np.moveaxis(np.indices(x.shape[1:3]) + 0.5, 0, -1) * (4 / x.shape[1]) - 2
+        x = _normalised(_Conv(width, name="narrow")(x)) + _Conv(width, name="places")(
+            jnp.asarray(places[None], x.dtype)
+        )
+        for block in range(3):
+            x += _Conv(width, name=f"whole{block}")(nn.relu(x).mean((1, 2), keepdims=True)) / 2
+            x += _Conv(width, 3, name=f"context{block}")(nn.relu(_normalised(x)))
+        return nn.relu(_normalised(x))
+
+    @nn.nowrap
+    def first_weights(self, key: PRNGKeyArray) -> Any:
+        return self.init(key, jnp.zeros((1, SIDE_STEP, SIDE_STEP, 3)))["params"]
+
+    @nn.nowrap
+    def logits(self, params: Any, photos: Maps) -> Any:
+        return self.apply({"params": params}, photos)
+
+
+def labels_at(logits: Float[Array, "batch half half classes"], side: int) -> UInt8[Array, "batch side side"]:
+    """Resizes the logits, so that outlines are smooth at any side."""
+    planes = jnp.moveaxis(logits, -1, 0)
+    return jax.image.resize(planes, (*planes.shape[:2], side, side), "cubic").argmax(0).astype(jnp.uint8)

@@ -1,0 +1,138 @@
+"""Edits photos: the parser labels a face, FrankenMask edits the mask, and a renderer draws the change."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from face_core import batching, images, masks
+from face_core.errors import InputError
+from fm_jax.api import FrankenMask, part_names
+from fm_jax.parser.api import Parser, PhotoLike
+from fm_jax.parser.face import Face
+from fm_jax.renderer.interface import Donor, Edit, Renders
+from fm_jax.renderer.warp.api import WarpRenderer
+
+Source = Face | masks.Named
+MAX_FRAME_PIXELS = 2**30  # Over all the frames of one result.
+
+
+class PhotoEditor:
+    """FrankenMask's edits on photos. Each returns the target's whole photo, upright, as RGB or, if it has alpha, RGBA.
+
+    A photo is an array, a path, a PIL image, or a face from `Parser.find`. A donor may be a mask, which gives only a
+    shape. A target that is a mask, or none, gives a mask. Lists make batches. The defaults are the shipped weights
+    and the warp renderer. `styles` names photos for some parts' colour and texture, which only SEAN can apply.
+    """
+
+    def __init__(
+        self,
+        model: FrankenMask | None = None,
+        parser: Parser | None = None,
+        renderer: Renders | None = None,
+        styles: Mapping[str, PhotoLike] | None = None,
+    ) -> None:
+        self.model, self.parser = model or FrankenMask.load(), parser or Parser.load()
+        self.renderer, self.attributes = renderer or WarpRenderer(), self.model.attributes
+        for name, other in ("parser", self.parser), ("renderer", self.renderer):
+            if (theirs := getattr(other, "classes", self.model.classes)) != self.model.classes:
+                ours = ", ".join(self.model.classes.names)
+                raise InputError(f"The model's classes ({ours}) are not the {name}'s ({', '.join(theirs.names)}).")
+        self.model.classes.select_distinct(styles or {})
+        self._styles: dict[int, Face] = {}
+        for part, photo in (styles or {}).items():
+            face, labels = self.parser.find(photo), self.model.classes.select(part)
+            if not masks.plane(face.mask, labels).any():
+                raise InputError(f"{face.name} shows no {part} to take the style of.")
+            self._styles |= dict.fromkeys(labels, face)
+
+    def swap(self, target: Any = None, /, **donors: Any) -> Any:
+        """Gives the target each named part of its donor, as in `swap("me.jpg", nose="friend.jpg")`."""
+        self.model.classes.select_distinct(donors)
+
+        if target is None and not donors:
+            raise InputError("Name a target, or at least one part and its donor.")
+
+        def one(*sources: Source) -> np.ndarray:
+            given, base = dict(zip(donors, sources, strict=False)), None if target is None else sources[-1]
+            mask = self.model.swap(_mask(base) if base else None, **{part: _mask(given[part]) for part in given})
+            return self._render(base, mask, self._donors(given.items(), 1))
+
+        arguments = {f"The donor of {part}": donor for part, donor in donors.items()}
+        return self._each(arguments if target is None else arguments | {"The target": target}, one)
+
+    def interpolate(self, a: Any, b: Any, parts: str | Sequence[str] | None = None, steps: int = 8) -> Any:
+        """Returns `steps` photos, from `a` to `a` with `b`'s parts. With no `parts`, the whole face changes."""
+        named = part_names(parts) or self.model.classes.names[1:]
+
+        def one(start: Source, end: Source) -> np.ndarray:
+            frames = self.model.interpolate(_mask(start), _mask(end), parts, steps)
+            donors = [
+                self._donors(((part, end) for part in named), share) for share in np.linspace(0, 1, steps).tolist()
+            ]
+            return self._film(start, frames, donors)
+
+        return self._each({"The first photo": a, "The second photo": b}, one)
+
+    def edit(
+        self,
+        target: Any,
+        /,
+        vary: str | Sequence[str] | None = None,
+        seed: int = 0,
+        variation: ArrayLike = 1.0,
+        **strengths: ArrayLike,
+    ) -> Any:
+        """As `FrankenMask.edit`. A list of strengths gives a frame for each."""
+
+        def one(base: Source) -> np.ndarray:
+            edited = self.model.edit(_mask(base), vary, seed, variation, **strengths)
+            return self._render(base, edited, {}) if edited.ndim == 2 else self._film(base, edited, [{}] * len(edited))
+
+        return self._each({"The target": target}, one)
+
+    def read(self, source: Any, face: int | None = None, name: str = "The picture") -> Source:
+        """Returns the face in a photo, or else a mask. Either can be passed on, and is then not read again."""
+        if isinstance(source, Face | masks.Named):
+            return source
+        name = batching.name_of(source, name)
+        is_ids = isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype != np.uint8
+        picture = source if is_ids else images.open_any(source, name)
+        if not is_ids and masks.is_photo(picture, self.model.classes):
+            return self.parser.find(picture, face, name)
+        return masks.Named(name, self.model.read(source if isinstance(source, np.ndarray) else picture, name))
+
+    def _each(self, arguments: Mapping[str, Any], one: Callable[..., np.ndarray]) -> Any:
+        """Reads a row at a time, since photos are large. What serves several rows or parts is read once."""
+        columns = [batching.pictures(value, name) for name, value in arguments.items()]
+        results, read = [], dict[str, Source]()
+        for row in range(batching.common_count(*(len(column.items) for column in columns))):
+            cells = [(items[row % len(items)], names[row % len(items)]) for items, names, _ in columns]
+            keys = [batching.name_of(item, str(id(item))) for item, _ in cells]
+            distinct = dict(zip(keys, cells, strict=True))
+            read = {key: read.get(key) or self.read(item, name=name) for key, (item, name) in distinct.items()}
+            results.append(one(*(read[key] for key in keys)))
+        return batching.collect(results, any(column.batched for column in columns), copy=False)
+
+    def _donors(self, sources: Iterable[tuple[str, Source]], share: float) -> dict[int, Donor]:
+        faces = ((part, source) for part, source in sources if isinstance(source, Face))
+        return {label: Donor(face, share) for part, face in faces for label in self.model.classes.select(part)}
+
+    def _render(self, target: Source | None, mask: np.ndarray, donors: Mapping[int, Donor]) -> np.ndarray:
+        if not isinstance(target, Face):
+            return mask
+        pixels = self.renderer.render(Edit(target, mask, donors, self._styles))
+        return pixels if target.alpha is None else np.dstack([pixels, target.alpha])
+
+    def _film(self, target: Source, frames: np.ndarray, donors: Sequence[Mapping[int, Donor]]) -> np.ndarray:
+        if isinstance(target, Face) and len(frames) * target.photo.pixels[..., 0].size > MAX_FRAME_PIXELS:
+            raise InputError(
+                f"{len(frames)} frames of {target.name} are past the limit of {MAX_FRAME_PIXELS:,} pixels in all. "
+                "Take fewer steps, or a smaller photo."
+            )
+        return np.stack([self._render(target, mask, own) for mask, own in zip(frames, donors, strict=True)])
+
+
+def _mask(source: Source) -> masks.Named:
+    return masks.Named(source.name, source.mask) if isinstance(source, Face) else source

@@ -1,0 +1,1 @@
+"""The renderers: a face and its edited mask in, a photo out."""

@@ -1,0 +1,1 @@
+"""SEAN (Zhu, Abdal, Qin and Wonka, CVPR 2020): draws a mask with a style for each part."""

@@ -1,0 +1,180 @@
+"""The public face of the SEAN renderer."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import cv2
+import jax
+import numpy as np
+
+from face_core import batching, bundle, convolution, images, masks, pictures, sharding, torch_files
+from face_core.errors import InputError, check_choice, notify
+from face_core.files import PathLike
+from face_core.layers import DERIVED
+from face_core.masks import MaskLike
+from face_core.parts import FACE, Classes
+from fm_jax.parser.api import Parser, PhotoLike
+from fm_jax.parser.face import SIDE, Face
+from fm_jax.renderer import regions
+from fm_jax.renderer.interface import Edit, paste
+from fm_jax.renderer.sean import from_torch, windows
+from fm_jax.renderer.sean.model import KIND, Network, draw_noise, has_style
+
+Style = PhotoLike | tuple[MaskLike, MaskLike]  # Also the array that `styles` returns.
+_MARGIN, _FEATHER = 6, 14  # Pixels of the aligned mask around a change that are drawn, and over which that fades out.
+_MOST_AVERAGED = 200
+
+
+@jax.jit(static_argnums=0)
+def _encode(network: Network, variables: Any, photo: jax.Array, labels: jax.Array) -> Any:
+    with sharding.matmul_precision(network.dtype):
+        photos = pictures.to_signed(photo[None], network.resolution)
+        return network.apply(variables, photos, labels[None], method="encode")[0]
+
+
+@jax.jit(static_argnums=1)
+def _noise(seed: int, side: int) -> Any:
+    """A program of its own, or XLA would draw each value again for every channel."""
+    return draw_noise(jax.random.key(seed), (1, side, side))
+
+
+@jax.jit(static_argnums=0)
+def _draw(network: Network, variables: Any, labels: jax.Array, styles: jax.Array, noise: Any, tables: Any) -> jax.Array:
+    with sharding.matmul_precision(network.dtype):
+        drawn: Any = network.apply(variables, labels[None], styles[None], noise, tables, method="draw")
+    return pictures.to_bytes(drawn[0])
+
+
+@jax.jit(static_argnums=0)
+def _derive(network: Network, variables: Any) -> Any:
+    labels = np.zeros((1, network.resolution, network.resolution), np.uint8)
+    with sharding.matmul_precision(np.float32):
+        inputs = np.zeros((*labels.shape, 3), np.float32), labels, _noise(0, network.resolution)
+        return network.apply(variables, *inputs, mutable=DERIVED)[1]
+
+
+class Renderer:
+    """Draws aligned masks as photos, with each part in the style of any photo.
+
+    A style is a photo, which the shipped parser aligns and labels; an aligned photo with its mask, as a tuple; or the
+    array that `styles` returns.
+    """
+
+    def __init__(self, stored: bundle.Bundle, dtype: str = "auto", label_order: str = "auto") -> None:
+        check_choice("The label order", label_order, masks.LABEL_ORDERS)
+        self.description, self.classes = stored.description, Classes(tuple(stored.description["classes"]))
+        self._network = Network(len(self.classes), dtype=sharding.compute_dtype(dtype), **self.description["model"])
+        self._stored, self._dtype, self.label_order = stored.networks.get(KIND, {}), dtype, label_order
+        bundle.check_weights(self._stored, jax.eval_shape(self._network.first_weights, jax.random.key(0)), "SEAN")
+        self.resolution = self._network.resolution
+
+    @classmethod
+    def load(cls, path: PathLike | None = None, dtype: str = "auto", label_order: str = "auto") -> "Renderer":
+        """Opens an export or a workdir."""
+        if path is None:
+            raise InputError(
+                "No SEAN weights are shipped. Import the authors' (faces import latest_net_G.pth OUT), "
+                "or train some with configs/renderer.py, and name that folder."
+            )
+        return cls(bundle.load(path, KIND), dtype, label_order)
+
+    @classmethod
+    def from_torch(cls, path: PathLike | Mapping[str, np.ndarray], dtype: str = "auto") -> "Renderer":
+        """Opens the authors' generator, or its state dict."""
+        network, variables = from_torch.convert(path if isinstance(path, Mapping) else torch_files.read_state(path))
+        classes = FACE if network.classes == len(FACE) else Classes.numbered(network.classes)
+        description = {"kind": KIND, "model": network.sizes(), "classes": classes.names, "attributes": (), "data": None}
+        return cls(bundle.Bundle(description, {KIND: variables}), dtype)
+
+    def save(self, path: PathLike, half: bool = False) -> None:
+        bundle.Bundle(self.description, {KIND: self._stored}).save(path, half)
+
+    def with_mean_styles(self, data: PathLike) -> "Renderer":
+        """A copy whose mean styles are those of some training faces. The authors' checkpoint has none."""
+        from face_core.data import batches, sources  # Slow to import, and rendering does not need them.
+
+        dataset, fields = sources.open_dataset(data, max(256, self.resolution)), ("image", "mask")
+        if dataset.classes != self.classes:
+            raise InputError(f"The classes of {data} are not the renderer's: {', '.join(self.classes.names)}.")
+        rows, _ = dataset.rows(fields, dataset.choose_split("auto", "frankenmask"))
+        read = batches.with_progress(dataset, rows[:_MOST_AVERAGED], fields, "Averaging styles")
+        styles = np.stack([self._styles(*face) for batch in read for face in zip(*map(batch.get, fields), strict=True)])
+        means = {"styles": {"mean": styles.sum(0) / np.maximum(1, has_style(styles).sum(0))}}
+        return Renderer(bundle.Bundle(self.description, {KIND: self._stored | means}), self._dtype, self.label_order)
+
+    def styles(self, style: Style) -> np.ndarray:
+        """Returns a style for each class, as (classes, size). That of a part which the photo lacks is zeros."""
+        if isinstance(style, np.ndarray) and style.dtype.kind == "f":
+            if style.shape != (shape := self._stored["styles"]["mean"].shape) or not np.isfinite(style).all():
+                raise InputError(f"Styles are finite floats of shape {shape}, and pictures are uint8.")
+            return style.astype(np.float32)
+        if isinstance(style, tuple):
+            photo, mask = style
+            return self._styles(images.square(images.open_any(photo, "The photo"), self.resolution), self._read(mask))
+        if not isinstance(style, Face) and not self.classes.is_face:
+            raise InputError("The shipped parser does not know this renderer's classes. Give each photo's mask too.")
+        face = style if isinstance(style, Face) else self._parser.find(style, name="The style's photo")
+        return self._styles(face.aligned(self.resolution), face.mask)
+
+    def __call__(self, mask: Any, style: Style | None = None, /, seed: int = 0, **parts: Style) -> np.ndarray:
+        """Draws a mask or a batch, as in `renderer(mask, photo, hair=other)`. Other parts get their mean style."""
+        if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**31:
+            raise InputError(f"seed must be a whole number from 0 to {2**31 - 1}, not {seed!r}.")
+        self.classes.select_distinct(parts)
+        styles = np.zeros_like(self._stored["styles"]["mean"], np.float32) if style is None else self.styles(style)
+        for part, source in parts.items():
+            labels = list(self.classes.select(part))
+            if not (own := self.styles(source)[labels]).any():
+                raise InputError(f"The photo for the style of {part} shows no {part}.")
+            styles[labels] = np.where(has_style(own), own, styles[labels])
+        items, names, batched = batching.pictures(mask, "The mask")
+        drawn = [self._draw(self._read(item, name), styles, seed) for item, name in zip(items, names, strict=True)]
+        return batching.collect(drawn, batched)
+
+    def render(self, edit: Edit) -> np.ndarray:
+        """Draws the edited face, and blends what has changed into the photo."""
+        encode = functools.cache(self.styles)
+        styles = encode(edit.target).copy()
+        for label, donor in edit.donors.items():
+            if not styles[label].any():
+                styles[label] = encode(donor.face)[label]
+        for label, face in edit.styles.items():
+            if encode(face)[label].any():
+                styles[label] = encode(face)[label]
+        drawn = cv2.resize(self._draw(edit.mask, styles, 0), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+        old, changed = edit.target.mask, regions.thick(edit.mask != edit.target.mask, 1)
+        parts = {*edit.styles, *(label for label, donor in edit.donors.items() if donor.share)}
+        changed |= regions.of(edit.mask, parts) | regions.of(old, parts)
+        alpha = regions.ramp((regions.distance_to(changed) - _MARGIN).clip(0), _FEATHER)
+        # SEAN rebuilds colours only roughly, so its error around the change is carried inwards.
+        error = regions.inpainted(edit.target.aligned().astype(np.float32) - drawn, (alpha < 1) & (old == edit.mask))
+        pixels = edit.target.photo.pixels.copy()
+        paste(pixels, edit.target.crop, drawn + error, alpha)
+        return pixels
+
+    @functools.cached_property
+    def _parser(self) -> Parser:
+        return Parser.load(dtype=self._dtype)
+
+    @functools.cached_property
+    def _variables(self) -> Any:
+        variables = jax.device_put(jax.tree.map(lambda value: np.asarray(value, np.float32), self._stored))
+        return variables | _derive(self._network, variables)
+
+    def _read(self, mask: MaskLike, name: str = "The mask") -> np.ndarray:
+        return masks.read_and_tell(mask, self.classes, name, self.label_order)
+
+    def _shrunk(self, labels: np.ndarray) -> np.ndarray:
+        return images.resize_labels(labels, self.resolution, self.resolution)
+
+    def _styles(self, photo: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return np.array(_encode(self._network, self._variables, photo, self._shrunk(labels)))
+
+    def _draw(self, labels: np.ndarray, styles: np.ndarray, seed: int) -> np.ndarray:
+        labels = self._shrunk(labels)
+        styles = np.where(has_style(styles), styles, self._stored["styles"]["mean"].astype(np.float32))
+        if lacking := [self.classes.names[label] for label in np.unique(labels[::2, ::2]) if not styles[label].any()]:
+            notify(f"These weights have no mean style for {', '.join(lacking)}. `faces import --data` fits them.")
+        tables = windows.distinct(labels, len(self.classes)) if convolution.on_cpu() else {}
+        return np.asarray(_draw(self._network, self._variables, labels, styles, _noise(seed, self.resolution), tables))

@@ -1,0 +1,102 @@
+"""Draws what a warp leaves wrong: it inpaints what is uncovered, and lays borrowed parts on top."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from fm_jax.parser.face import INSIDE, Face
+from fm_jax.renderer import regions
+from fm_jax.renderer.interface import Donor
+from fm_jax.renderer.regions import ids
+from fm_jax.renderer.warp import borrowing
+from fm_jax.renderer.warp.borrowing import LIPS, SKIN, Layer
+from fm_jax.renderer.warp.outlines import COVERS, FEATURES, INNER_MOUTH
+
+CUT_OUT = ids("hair", "hat", "earring", "necklace", "cloth")  # These keep the donor's colours, and need a matte.
+_BODY = SKIN | FEATURES
+_TELLING = ids("eyes", "mouth")  # These stay the person's own, even beside what is removed.
+_MISFIT = 5  # The radius of a mismatch that is more than a warp's imprecision.
+_STRAYS, _FEATHER = 9, 10  # Pixels around a removed part that go with it, and over which a patch fades out.
+_TEETH_FEATHER = 3
+
+
+class Patch:
+    """`colours` is the canvas as drawn so far, and `alpha` says where that is not the photo."""
+
+    def __init__(self, colours: np.ndarray) -> None:
+        self.colours, self.alpha = colours, np.zeros(colours.shape[:2], np.float32)
+
+    def lay(self, colours: np.ndarray, alpha: np.ndarray) -> None:
+        colours, alpha = (borrowing.resized(picture, len(self.alpha)) for picture in (colours, alpha))
+        self.colours = cv2.blendLinear(colours, self.colours, alpha, 1 - alpha)
+        self.alpha = np.maximum(self.alpha, np.minimum(1, 4 * alpha))
+
+
+def stale_pixels(new: np.ndarray, moved: np.ndarray, replaced: frozenset[int]) -> np.ndarray:
+    """How much each pixel of the moved photo shows what the new mask does not have there, from 0 to 1."""
+    gone = regions.of(moved, replaced - {INNER_MOUTH})
+    gone |= regions.thick((moved != new) & ~regions.of(new, replaced) & ~regions.of(moved, FEATURES | SKIN), _MISFIT)
+    gone |= regions.thick(regions.of(new, COVERS - replaced) & (moved != new), _MISFIT)
+    strays = np.where(moved == 0, np.float32(2 * _STRAYS), np.float32(_STRAYS))  # Loose hairs show most on a backdrop.
+    stale = regions.ramp((regions.distance_to(gone) - strays).clip(0), _FEATHER)
+    stale *= 1 - regions.ramp(regions.distance_to(regions.of(moved, _TELLING - replaced) & (moved == new)), _MISFIT)
+    if INNER_MOUTH in replaced:
+        teeth = regions.distance_to((moved == INNER_MOUTH) | (new == INNER_MOUTH))
+        stale = np.maximum(stale, regions.ramp((teeth - 1).clip(0), _TEETH_FEATHER))
+    return stale
+
+
+def _soft(region: np.ndarray, pixels: float = 1.2) -> np.ndarray:
+    return cv2.GaussianBlur(region.astype(np.float32), (0, 0), pixels)
+
+
+def _inpainted(base: Layer, bare: np.ndarray, stale: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    """Each class spreads from its own pixels, and failing those, from the skin's or from all."""
+    small = borrowing.resized(base.colours)
+    if (is_gap := bare == INNER_MOUTH).any():
+        bare = np.where(is_gap, regions.nearest_labels(bare, regions.of(bare, LIPS)), bare)
+    present = set(np.flatnonzero(np.bincount(bare[stale > 0])).tolist())
+    groups = [SKIN, *({label} for label in present - SKIN)]
+    total, weight = np.zeros_like(small), np.zeros_like(stale)
+    for group in (group for group in groups if group & present):
+        own = regions.of(base.labels, group)
+        choices = regions.shrunk(own, 3), own, regions.of(base.labels, SKIN if group <= _BODY else {0}), trusted
+        known = next((choice & trusted for choice in choices if (choice & trusted).any()), trusted)
+        share = _soft(regions.of(bare, group))
+        total += regions.inpainted(small, known) * share[..., None]
+        weight += share
+    filled = total / np.maximum(weight, 1e-6)[..., None]
+    if present & LIPS:  # Lips meet in a dark line.
+        seam = is_gap | np.all([regions.grown(bare == lip, 1) for lip in LIPS], 0)
+        filled *= 1 - 0.75 * _soft(seam, 1)[..., None]
+    return filled
+
+
+def draw(base: Layer, new: np.ndarray, borrowed: Mapping[int, Donor], stale: np.ndarray, trusted: np.ndarray) -> Patch:
+    """`base` is the photo after its warp, and where it is `trusted` it shows what its labels say."""
+    patch, on_top = Patch(base.colours), CUT_OUT & borrowed.keys()
+    whole = {label for label in on_top if borrowed[label].share == 1}
+    bare = regions.nearest_labels(new, ~regions.of(new, whole)) if whole else new
+    if stale.any():
+        patch.lay(_inpainted(base, bare, stale, trusted), stale)
+    layers: dict[Face, Layer] = {}
+    for face in dict.fromkeys(donor.face for donor in borrowed.values()):
+        own = {label: donor.share for label, donor in borrowed.items() if donor.face is face}
+        layers[face] = layer = borrowing.fitted(face, new, (COVERS | CUT_OUT) - own.keys(), len(base.colours))
+        # The donor's skin has the shadows that its hair or glasses cast, where inpainting has none.
+        is_body = regions.of(layer.labels, _BODY | own.keys()) & regions.of(bare, _BODY | own.keys() - CUT_OUT)
+        alpha = stale * (1 - regions.ramp(regions.distance_to(~is_body), 4))
+        for label in own.keys() - CUT_OUT:
+            reach = _TEETH_FEATHER if label == INNER_MOUTH else _FEATHER
+            shown = (new == label) | (layer.labels == label) & regions.grown(new == label, _MISFIT)
+            alpha = np.maximum(alpha, own[label] * regions.ramp((regions.distance_to(shown) - 1).clip(0), reach))
+        if alpha.any():
+            patch.lay(borrowing.matched(layer, base, trusted & (alpha < 0.9)), alpha)
+    for label in sorted(on_top, key=lambda label: (label in COVERS, label)):
+        layer, wanted = layers[borrowed[label].face], layers[borrowed[label].face].labels == label
+        wanted[INSIDE] = new[INSIDE] == label
+        if (layer.labels == label).any():
+            colours, matte = borrowing.cut_out(layer.colours, layer.labels == label, wanted)
+            patch.lay(colours * np.exp(borrowing.exposure(layer, base, trusted)), borrowed[label].share * matte)
+    return patch

@@ -52,7 +52,7 @@ def tiny() -> ConfigDict:
     config = demo()
     config.update(name="renderer_tiny", batch_size=4, num_train_steps=4, log_every_steps=1, checkpoint_every_steps=2)
     config.critic_width, config.data.procedural_faces = 2, 64
-    config.model.update(resolution=32, width=2, hidden=4, encoder_width=2, style_size=4)
+    config.model.update(width=2, hidden=4, encoder_width=2, style_size=4)
     config.optimizer.update(learning_rate=1e-4, schedule="constant")
     return config
 

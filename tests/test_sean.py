@@ -49,6 +49,12 @@ def test_the_released_sizes_have_the_released_number_of_weights():
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == pytest.approx(266.9e6, abs=0.05e6)
 
 
+@pytest.mark.parametrize("resolution", [0, 32, 100])
+def test_a_resolution_that_cannot_train_is_refused(resolution):
+    with pytest.raises(InputError, match="multiple of 32 from 64"):
+        model.Network(resolution=resolution).first_weights(jax.random.key(0))
+
+
 @given(st.integers(0, 1000))
 def test_distinct_windows_rebuild_the_mask(seed):
     mask = samples.face(seed, 128)
@@ -134,7 +140,7 @@ def test_any_classes_train_and_get_mean_styles(tmp_path):
     trained = fm_jax.Renderer.load(tmp_path / "run")
     trained.with_mean_styles(tmp_path / "raw").save(tmp_path / "export")
     exported = fm_jax.Renderer.load(tmp_path / "export")
-    assert len(trained.classes) == 3 and trained([mask, mask]).shape == (2, 32, 32, 3)
+    assert len(trained.classes) == 3 and trained([mask, mask]).shape == (2, 64, 64, 3)
     np.testing.assert_array_equal(*(renderer(mask, (face["image"], mask)) for renderer in (trained, exported)))
     assert (trained(mask) != exported(mask)).any()
     with pytest.raises(InputError, match="Give each photo's mask too"):

@@ -35,7 +35,7 @@ def _is_among(crop: Crop, faces: list[Crop]) -> bool:
 
 def _searches(photo: Photo) -> Iterator[list[Crop]]:
     for number, search in enumerate(_SEARCHES):
-        yield [crop for side, tilt in search for crop in detection.guesses(photo, side, tilt)]
+        yield detection.guesses(photo, search)
         if not number:  # The cascade misses profiles, and faces that fill the frame.
             yield [Crop.middle(*photo.pixels.shape[:2]).widened(factor) for factor in (1, 1.5)]
 

@@ -3,6 +3,8 @@
 import cmath
 import functools
 import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cv2
@@ -37,12 +39,22 @@ def _at_tilt(grey: np.ndarray, tilt: float) -> list[Crop]:
     ]
 
 
-def guesses(photo: Photo, side: int, tilt: float) -> list[Crop]:
-    """Searches the photo at about `side` squared pixels, where a face must be 24 pixels wide."""
-    scale = max(1.0, math.sqrt(math.prod(photo.pixels.shape[:2])) / side)
+def _search(photo: Photo, side: int, tilt: float) -> list[Crop]:
+    scale = _scale(photo, side)
     if min(photo.pixels.shape[:2]) <= _WINDOW * scale:
         return []
     pixels, reduction = photo.at_least(scale)
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     grey = cv2.resize(grey, None, fx=reduction / scale, fy=reduction / scale, interpolation=cv2.INTER_AREA)
     return [Crop(scale * crop.centre, scale * crop.axis) for crop in _at_tilt(grey, tilt)]
+
+
+def _scale(photo: Photo, side: int) -> float:
+    return max(1.0, math.sqrt(math.prod(photo.pixels.shape[:2])) / side)
+
+
+def guesses(photo: Photo, searches: Sequence[tuple[int, float]]) -> list[Crop]:
+    """Each search has a side and a tilt. It sees the photo at about that side squared, and faces from 24 pixels."""
+    photo.at_least(max(_scale(photo, side) for side, _ in searches))  # So that threads only read the copies.
+    with ThreadPoolExecutor(len(searches)) as threads:
+        return [crop for found in threads.map(lambda search: _search(photo, *search), searches) for crop in found]

@@ -131,8 +131,9 @@ class Network(nn.Module):
     @nn.nowrap
     def first_weights(self, key: PRNGKeyArray) -> dict[str, Any]:
         """`params`, `batch_stats` and the mean `styles`, which are zeros for a part that was never seen."""
-        if self.resolution <= 0 or self.resolution % _COARSEST:
-            raise InputError(f"model.resolution must be a multiple of {_COARSEST}, not {self.resolution}.")
+        # At 32 px the first block sees one corner pixel, the same in every face, and batch norm divides by nothing.
+        if self.resolution <= _COARSEST or self.resolution % _COARSEST:
+            raise InputError(f"model.resolution must be a multiple of {_COARSEST} from 64, not {self.resolution}.")
         labels = jnp.zeros((1, _COARSEST, _COARSEST), jnp.uint8)
         variables = self.init(
             key, jnp.zeros((*labels.shape, 3)), labels, draw_noise(key, labels.shape), mutable=["params", STATISTICS]

@@ -37,28 +37,32 @@ def fitted(donor: Face, mask: np.ndarray, ignored: frozenset[int], side: int) ->
     return Layer(displacement.move(donor.photo.cut(donor.canvas, side), total).astype(np.float32), labels)
 
 
-def _log_ratio(donor: Layer, target: Layer, labels: frozenset[int], trusted: np.ndarray) -> tuple[np.ndarray, ...]:
-    shared = regions.shrunk(regions.of(donor.labels, labels) & regions.of(target.labels, labels), 2) & trusted
-    ours, theirs = (cv2.GaussianBlur(resized(layer.colours), (0, 0), 1.5) + _BLACK for layer in (target, donor))
-    return np.log(ours / theirs), shared
+class Light:
+    """How the light on a fitted donor differs from the target's."""
 
+    def __init__(self, donor: Layer, target: Layer) -> None:
+        ours, theirs = (cv2.GaussianBlur(resized(layer.colours), (0, 0), 1.5) + _BLACK for layer in (target, donor))
+        self.donor, self._log_ratio = donor, np.log(ours / theirs)
+        self._skin, self._lips = (
+            regions.shrunk(regions.of(donor.labels, labels) & regions.of(target.labels, labels), 2)
+            for labels in (SKIN, LIPS)
+        )
 
-def matched(donor: Layer, target: Layer, trusted: np.ndarray) -> np.ndarray:
-    """The donor's colours, scaled so that its skin and lips meet the target's wherever both show and are `trusted`."""
-    ratio, shared = _log_ratio(donor, target, SKIN, trusted)
-    gain = regions.inpainted(ratio, shared)
-    if (lips := _log_ratio(donor, target, LIPS, trusted)[1]).any():
-        share = cv2.GaussianBlur(regions.of(donor.labels, LIPS).astype(np.float32), (0, 0), 1.5)
-        gain = cv2.blendLinear(regions.inpainted(ratio, lips), gain, share, 1 - share)
-    own = cv2.GaussianBlur(regions.of(donor.labels, ids("inner_mouth", "eyes")).astype(np.float32), (0, 0), 1)
-    gain = cv2.blendLinear(np.full_like(gain, 1) * exposure(donor, target, trusted), gain, own, 1 - own)
-    return (donor.colours + _BLACK) * resized(np.exp(gain), len(donor.colours)) - _BLACK
+    def matched(self, trusted: np.ndarray) -> np.ndarray:
+        """The donor's colours, scaled so that its skin and lips meet the target's where both show and are `trusted`."""
+        colours, labels = self.donor
+        gain = regions.inpainted(self._log_ratio, self._skin & trusted)
+        if (lips := self._lips & trusted).any():
+            share = cv2.GaussianBlur(regions.of(labels, LIPS).astype(np.float32), (0, 0), 1.5)
+            gain = cv2.blendLinear(regions.inpainted(self._log_ratio, lips), gain, share, 1 - share)
+        own = cv2.GaussianBlur(regions.of(labels, ids("inner_mouth", "eyes")).astype(np.float32), (0, 0), 1)
+        gain = cv2.blendLinear(np.full_like(gain, 1) * self.exposure(trusted), gain, own, 1 - own)
+        return (colours + _BLACK) * resized(np.exp(gain), len(colours)) - _BLACK
 
-
-def exposure(donor: Layer, target: Layer, trusted: np.ndarray) -> np.ndarray:
-    """The logarithm of a gain for what keeps its own colour, such as hair and teeth."""
-    ratio, shared = _log_ratio(donor, target, SKIN, trusted)
-    return _EXPOSURE_SHARE * np.median(ratio[shared][::16], 0) if shared.any() else np.zeros(3, np.float32)
+    def exposure(self, trusted: np.ndarray) -> np.ndarray:
+        """The logarithm of a gain for what keeps its own colour, such as hair and teeth."""
+        ratios = self._log_ratio[::4, ::4][(self._skin & trusted)[::4, ::4]]
+        return _EXPOSURE_SHARE * np.median(ratios, 0) if len(ratios) else np.zeros(3, np.float32)
 
 
 def cut_out(colours: np.ndarray, shown: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ steps, each too gentle to fold, so the chain cannot fold either.
 import cv2
 import numpy as np
 from jaxtyping import Float
+from threadpoolctl import ThreadpoolController
 
 from fm_jax.parser.crops import Crop
 from fm_jax.parser.face import CANVAS
@@ -66,6 +67,8 @@ def _slope(step: Displacement) -> float:
     return float(np.sqrt((squares[..., 0] + squares[..., 1]).max())) / CELL
 
 
+# After each small product, idle BLAS threads would spin on the cores that OpenCV and XLA need.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit(shapes: list[Pairs], most_steps: int = 10) -> Displacement:
     displacement, window = np.zeros((GRID, GRID, 2), np.float32), _window(shapes)
     if not window.any():

@@ -12,21 +12,23 @@ from fm_jax.parser.face import CANVAS, MARGIN
 from fm_jax.renderer import regions
 from fm_jax.renderer.regions import ids
 
-MOUTH, INNER_MOUTH = ids("mouth"), FACE_NAMES.index("mouth")
+INNER_MOUTH = FACE_NAMES.index("mouth")
 FEATURES = ids("nose", "eyes", "brows", "mouth")
 COVERS = ids("hair", "hat", "glasses")
 FACE = FEATURES | ids("skin")
-# Each feature's classes, in the order in which a scan across it meets them, and whether it is scanned by rows.
+# The classes of each feature that is wider than high, from the top down.
 _SCANNED = [
-    ([FACE_NAMES.index(name) for name in names], names == ["nose"])
-    for names in (["nose"], ["l_eye"], ["r_eye"], ["l_brow"], ["r_brow"], ["u_lip", "mouth", "l_lip"])
+    [FACE_NAMES.index(name) for name in names]
+    for names in (["l_eye"], ["r_eye"], ["l_brow"], ["r_brow"], ["u_lip", "mouth", "l_lip"])
 ]
+_NOSE = [FACE_NAMES.index("nose")]
 _TRACED = FACE, ids("l_ear"), ids("r_ear"), ids("neck"), ids("hair"), ids("hat"), ids("glasses")
 _LEAST_AREA = 30
 _SCAN_SPACING, _TRACE_SPACING = 7, 14
 _INSET = 0.15  # Of a lip's thickness. Shut lips share an edge, whose two sides part when they open.
 _FACING = 20  # How many pixels of distance a difference of 1 between two outlines' normals counts for.
 _FARTHEST = 60
+_NOSE_SMOOTHING = 4  # Pixels.
 _SMOOTHING = 0.09  # Of a feature's length.
 
 
@@ -60,37 +62,56 @@ def _main_piece(plane: np.ndarray) -> np.ndarray:
     return np.append(False, areas > areas.max() / 4)[np.asarray(pieces, int)]
 
 
+def _by_columns(new: np.ndarray, old: np.ndarray, labels: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Corners meet corners, and the edges between them meet in proportion."""
+    count = max(4, new.shape[1] // _SCAN_SPACING)
+    shares = np.linspace(0.01, 0.99, count)
+    shares = (shares + np.sin(np.pi / 2 * shares) ** 2) / 2  # Closer together at the corners.
+    ours, theirs = (_scan([mask == label for label in labels], shares) for mask in (new, old))
+    moves = ndimage.gaussian_filter1d(theirs - ours, _SMOOTHING * count, 1, mode="nearest")
+    return ours.reshape(-1, 2), moves.reshape(-1, 2)
+
+
+def _by_outline(new: np.ndarray, old: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nose's box is stretched onto the other's, and then each point meets the nearest."""
+    ours, theirs = (_trace(np.pad(mask > 0, 1)) for mask in (new, old))
+    if not len(ours) or not len(theirs):
+        return np.zeros((0, 2)), np.zeros((0, 2))
+    stretched = ours.copy()
+    stretched[:, :2] = (ours[:, :2] - ours[:, :2].min(0)) / np.ptp(ours[:, :2], 0) * np.ptp(theirs[:, :2], 0)
+    stretched[:, :2] += theirs[:, :2].min(0)
+    weights = np.array([1, 1, 0.2, 0.2])  # The outlines are close by now, so their normals need less say.
+    nearest = theirs[spatial.KDTree(theirs * weights).query(stretched * weights)[1], :2]
+    moves = ndimage.gaussian_filter1d(nearest - ours[:, :2], _NOSE_SMOOTHING, 0, mode="wrap")
+    return ours[::_SCAN_SPACING, :2] - 1, moves[::_SCAN_SPACING]
+
+
 def _features(new: np.ndarray, old: np.ndarray) -> Iterator[Pairs]:
-    """Corners meet corners, and the edges between them meet in proportion. Under a cover, nothing changes."""
-    hidden_new, hidden_old = regions.of(new, COVERS), regions.of(old, COVERS)
-    shown = np.where(hidden_new, old, new), np.where(hidden_old, new, old)
-    for labels, by_rows in _SCANNED:
+    """Under a cover, nothing changes. Moves are smoothed, since the parser's wobbles would show as kinks."""
+    shown = np.where(regions.of(new, COVERS), old, new), np.where(regions.of(old, COVERS), new, old)
+    for labels in _NOSE, *_SCANNED:
         wholes = [regions.of(mask, labels) for mask in shown]
-        if min(np.count_nonzero(whole) for whole in wholes) < _LEAST_AREA:
-            continue
-        left, top, width, height = cv2.boundingRect((area := wholes[0] | wholes[1]).view(np.uint8))
-        box, turn = np.s_[top : top + height, left : left + width], (-1 if by_rows else 1)
-        count = max(4, (height if by_rows else width) // _SCAN_SPACING)
-        shares = np.linspace(0.01, 0.99, count)
-        shares = (shares + np.sin(np.pi / 2 * shares) ** 2) / 2  # Closer together at the corners.
-        points = []
-        for mask, whole in zip(shown, wholes, strict=True):
-            kept = (mask[box] * _main_piece(np.ascontiguousarray(whole[box]))).transpose((0, 1)[::turn])
-            points.append(_scan([kept == label for label in labels], shares)[..., ::turn] + (left, top))
-        # The parser's small wobbles are noise, and would show as kinks.
-        moves = ndimage.gaussian_filter1d(points[1] - points[0], _SMOOTHING * count, 1, mode="nearest")
-        yield Pairs(points[0].reshape(-1, 2), (points[0] + moves).reshape(-1, 2), area, 0.3)
+        if min(np.count_nonzero(whole) for whole in wholes) >= _LEAST_AREA:
+            left, top, width, height = cv2.boundingRect((area := wholes[0] | wholes[1]).view(np.uint8))
+            box = np.s_[top : top + height, left : left + width]
+            ours, theirs = (mask[box] * _main_piece(whole[box]) for mask, whole in zip(shown, wholes, strict=True))
+            points, moves = _by_outline(ours, theirs) if labels == _NOSE else _by_columns(ours, theirs, labels)
+            points = np.add(points, (left, top))
+            yield Pairs(points, points + moves, area, 0.3)
 
 
 def _trace(plane: np.ndarray) -> np.ndarray:
-    """Each outline pixel within CelebA-HQ's crop, with its weighted normal."""
+    """Each outline pixel, with its weighted normal."""
     found = [np.zeros((0, 4))]
     for contour in cv2.findContours(plane.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
         if len(contour) > 4 * _TRACE_SPACING:
             points = ndimage.gaussian_filter1d(contour[:, 0].astype(float), 2, 0, mode="wrap")
             along = np.roll(points, 4, 0) - np.roll(points, -4, 0)
             found.append(np.hstack([points, _FACING * along / (np.linalg.norm(along, axis=1, keepdims=True) + 1e-6)]))
-    points = np.concatenate(found)
+    return np.concatenate(found)
+
+
+def _within_crop(points: np.ndarray) -> np.ndarray:
     return points[(np.abs(points[:, :2] - CANVAS / 2) < CANVAS / 2 - MARGIN - 4).all(1)]
 
 
@@ -99,7 +120,7 @@ def _outlines(new: np.ndarray, old: np.ndarray, ignored: frozenset[int]) -> Iter
     beside = [regions.grown(regions.of(mask, ignored), 4) for mask in (new, old)] if ignored else None
     for labels in _TRACED:
         planes = [regions.of(mask, labels) for mask in (new, old)]
-        ours, theirs = map(_trace, planes)
+        ours, theirs = (_within_crop(_trace(plane)) for plane in planes)
         if beside:
             ours, theirs = (
                 points[~near[tuple(points[:, 1::-1].round().astype(int).T)]]

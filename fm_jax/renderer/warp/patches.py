@@ -10,7 +10,7 @@ from fm_jax.renderer import regions
 from fm_jax.renderer.interface import Donor
 from fm_jax.renderer.regions import ids
 from fm_jax.renderer.warp import borrowing
-from fm_jax.renderer.warp.borrowing import LIPS, SKIN, Layer
+from fm_jax.renderer.warp.borrowing import LIPS, SKIN, Layer, Light
 from fm_jax.renderer.warp.outlines import COVERS, FEATURES, INNER_MOUTH
 
 CUT_OUT = ids("hair", "hat", "earring", "necklace", "cloth")  # These keep the donor's colours, and need a matte.
@@ -80,10 +80,11 @@ def draw(base: Layer, new: np.ndarray, borrowed: Mapping[int, Donor], stale: np.
     bare = regions.nearest_labels(new, ~regions.of(new, whole)) if whole else new
     if stale.any():
         patch.lay(_inpainted(base, bare, stale, trusted), stale)
-    layers: dict[Face, Layer] = {}
+    lights: dict[Face, Light] = {}
     for face in dict.fromkeys(donor.face for donor in borrowed.values()):
         own = {label: donor.share for label, donor in borrowed.items() if donor.face is face}
-        layers[face] = layer = borrowing.fitted(face, new, (COVERS | CUT_OUT) - own.keys(), len(base.colours))
+        layer = borrowing.fitted(face, new, (COVERS | CUT_OUT) - own.keys(), len(base.colours))
+        lights[face] = Light(layer, base)
         # The donor's skin has the shadows that its hair or glasses cast, where inpainting has none.
         is_body = regions.of(layer.labels, _BODY | own.keys()) & regions.of(bare, _BODY | own.keys() - CUT_OUT)
         alpha = stale * (1 - regions.ramp(regions.distance_to(~is_body), 4))
@@ -92,11 +93,12 @@ def draw(base: Layer, new: np.ndarray, borrowed: Mapping[int, Donor], stale: np.
             shown = (new == label) | (layer.labels == label) & regions.grown(new == label, _MISFIT)
             alpha = np.maximum(alpha, own[label] * regions.ramp((regions.distance_to(shown) - 1).clip(0), reach))
         if alpha.any():
-            patch.lay(borrowing.matched(layer, base, trusted & (alpha < 0.9)), alpha)
+            patch.lay(lights[face].matched(trusted & (alpha < 0.9)), alpha)
     for label in sorted(on_top, key=lambda label: (label in COVERS, label)):
-        layer, wanted = layers[borrowed[label].face], layers[borrowed[label].face].labels == label
+        light = lights[borrowed[label].face]
+        layer, wanted = light.donor, light.donor.labels == label
         wanted[INSIDE] = new[INSIDE] == label
         if (layer.labels == label).any():
             colours, matte = borrowing.cut_out(layer.colours, layer.labels == label, wanted)
-            patch.lay(colours * np.exp(borrowing.exposure(layer, base, trusted)), borrowed[label].share * matte)
+            patch.lay(colours * np.exp(light.exposure(trusted)), borrowed[label].share * matte)
     return patch

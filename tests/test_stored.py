@@ -9,6 +9,7 @@ import fm_jax
 import s2f_jax
 from configs import fm
 from face_core.data.sources import open_dataset
+from fm_jax.parser.crops import Crop, Photo
 from tests import samples
 
 STORED = samples.ROOT / "tests/stored/version1"
@@ -63,3 +64,12 @@ def test_a_compact_export():
     edited = model.edit(expected["mask"], big_nose=1)
     assert (edited != expected["edited"]).sum() < 0.2 * (expected["mask"] != expected["edited"]).sum()
     np.testing.assert_allclose(model.encode(expected["mask"])[0, :2], expected["pose"], atol=1e-3)
+
+
+def test_a_parser_and_a_renderer():
+    expected = np.load(STORED / "photos/expected.npz")
+    photo, mask = expected["photo"], expected["mask"]
+    drawn = fm_jax.Renderer.load(STORED / "photos/renderer")(mask, (photo, mask))
+    np.testing.assert_allclose(drawn, expected["drawn"].astype(int), atol=1)
+    labels = fm_jax.Parser.load(STORED / "photos/parser")._parse(Photo(photo), Crop.middle(64, 64), 64)
+    assert (labels == expected["labels"]).mean() > 0.99

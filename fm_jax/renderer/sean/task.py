@@ -24,7 +24,7 @@ from fm_jax.renderer.sean.model import KIND, Network, draw_noise, has_style, one
 
 FIELDS = "image", "mask"
 _MEAN_STYLE_MEMORY = 100  # About how many of the latest faces with a part make up its mean style.
-_TITLES = "photo", "mask", "rebuilt", "next face's styles", "mean styles"
+_TITLES = "photo", "mask", "rebuilt", "restyled", "mean style"
 
 
 def _optimizer(config: ConfigDict, steps: int, speed: float) -> optax.GradientTransformation:

@@ -17,6 +17,7 @@ FRAME_MILLISECONDS = 120
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
 # A PNG's default level is far slower on a large photo.
 _SAVE_OPTIONS = {".png": {"compress_level": 2}} | {suffix: {"quality": 95} for suffix in (".jpg", ".jpeg", ".webp")}
+_LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".gif": 65_535}
 
 
 def is_picture(name: str) -> bool:
@@ -112,16 +113,19 @@ def colour_profile(path: PathLike) -> bytes | None:
 
 def save(pixels: np.ndarray, path: PathLike, profile: bytes | None = None) -> None:
     """Saves a grey, RGB or RGBA picture. A batch of colour pictures becomes a strip, or as a GIF, an animation."""
-    frames = list(pixels) if pixels.ndim == 4 else [pixels]
+    frames, suffix = list(pixels) if pixels.ndim == 4 else [pixels], Path(path).suffix.lower()
+    side = max(frames[0].shape[0], frames[0].shape[1] * (1 if suffix == ".gif" else len(frames)))
+    if side > (longest := _LONGEST_SIDES.get(suffix, side)):
+        raise InputError(f"{path} would be {side:,} pixels long, and a {suffix} holds {longest:,}. Name a .png.")
     with staged(Path(path)) as partial:
-        if partial.suffix.lower() == ".gif":
+        if suffix == ".gif":
             first, *rest = map(Image.fromarray, frames)
             first.save(partial, append_images=rest, duration=FRAME_MILLISECONDS, loop=0, disposal=2)
             return
         picture = Image.fromarray(np.hstack(frames) if len(frames) > 1 else frames[0])
-        if picture.mode == "RGBA" and partial.suffix.lower() in (".jpg", ".jpeg", ".bmp"):
+        if picture.mode == "RGBA" and suffix in (".jpg", ".jpeg", ".bmp"):
             picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
-        picture.save(partial, None, icc_profile=profile, **_SAVE_OPTIONS.get(partial.suffix.lower(), {}))
+        picture.save(partial, None, icc_profile=profile, **_SAVE_OPTIONS.get(suffix, {}))
 
 
 def contact_sheet(columns: Mapping[str, np.ndarray]) -> Image.Image:

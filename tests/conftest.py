@@ -1,4 +1,5 @@
 import os
+import shlex
 
 import jax
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 import fm_jax
 from configs import fm
+from face_app import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -32,3 +34,17 @@ def workdir(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(workdir):
     return fm_jax.FrankenMask.load(workdir)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs a `faces` command in `tmp_path`, and returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        found = cli.main(shlex.split(line))
+        printed = "".join(capsys.readouterr())
+        assert found == status, printed
+        return printed
+
+    return run

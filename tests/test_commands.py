@@ -1,7 +1,6 @@
 """The `faces` and `python -m fm_jax.main` commands, as users type them."""
 
 import json
-import shlex
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from PIL import Image
 
 import fm_jax
 from configs import fm
-from face_app import cli
 from face_core import InputError
 from tests import samples
 
@@ -17,21 +15,13 @@ FACES = [samples.face_with("l_eye", "hair", without=["glasses"], skip=index) for
 
 
 @pytest.fixture
-def faces(tmp_path, monkeypatch, capsys):
+def faces(tmp_path, command):
     """Runs a `faces` command in a folder that holds a.png, b.png, c.png and the hard-swap model `m`."""
-    monkeypatch.chdir(tmp_path)
     samples.hard_swap().save("m")
     for name, mask in zip("abc", FACES, strict=True):
         samples.save(mask, tmp_path / f"{name}.png")
         samples.save(mask, tmp_path / f"in/{name}.png")
-
-    def run(line, status=0):
-        found = cli.main(shlex.split(line))
-        printed = "".join(capsys.readouterr())
-        assert found == status, printed
-        return printed
-
-    return run
+    return command
 
 
 def pixels(path):

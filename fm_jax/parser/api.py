@@ -68,7 +68,7 @@ class Parser:
         whole, number = Photo(pixels), face or 1
         crops = alignment.find(whole, self._look, number) if self.classes.is_face else [Crop.middle(*pixels.shape[:2])]
         if not crops:
-            raise InputError(f"No face was found in {name}. It must show a nose and a mouth, and be 40 px or wider.")
+            raise InputError(f"No face was found in {name}. It must be 40 px or wider, and not mostly hidden.")
         places = ", ".join(
             f"{count} at x {crop.centre.real:.0f}, y {crop.centre.imag:.0f}" for count, crop in enumerate(crops, 1)
         )
@@ -91,7 +91,9 @@ class Parser:
         return evaluate.mask_scores(*found, ["mask", "image"], parse)
 
     def _look(self, photo: Photo, crop: Crop) -> np.ndarray:
-        return np.asarray(_logits(self._network, self._params, photo.cut(crop, self._network.resolution))[1])
+        """Each class's chances, but none outside the photo, where the parser would see parts in the reflection."""
+        chances = np.asarray(_logits(self._network, self._params, photo.cut(crop, self._network.resolution))[1])
+        return chances * photo.covers(crop, len(chances))[..., None]
 
     def _parse(self, photo: Photo, crop: Crop, side: int) -> np.ndarray:
         """The mean of the photo's logits and its mirror image's, where the classes say what a mirror does."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Float
+from scipy import ndimage
 
 from face_core.parts import FACE
 from fm_jax.parser.crops import Crop
@@ -10,7 +11,7 @@ Chances = Float[np.ndarray, "side side classes"]
 # The least share of a crop that a part covers, where the parser is sure of it, to count as seen.
 _SURE = 0.7
 _LEAST = {
-    "nose": 0.003,
+    "nose": 0.002,
     "lips": 0.001,
     "skin": 0.06,
     "l_eye": 0.0001,
@@ -18,8 +19,11 @@ _LEAST = {
     "glasses": 0.004,
     "brows": 0.001,
 }
-_EYE_DISTANCE = 0.95  # In lengths from the eyes to the mouth, for a face whose eyes are hidden.
-_NOSE_HEIGHT = 0.56  # How far up from the mouth to the eyes the nose's centre lies.
+_EYE_DISTANCE = 0.9  # In lengths from the eyes to the mouth, for a face that does not show both.
+# How far up from the mouth to the eyes each part's centre lies. The best guides are first and last.
+_HEIGHTS = {"l_eye": 1.0, "r_eye": 1.0, "glasses": 1.0, "brows": 1.24, "nose": 0.63, "lips": 0.0}
+_SIGNS = {"skin"}, {"nose"}, {"lips"}, {"l_eye", "r_eye", "glasses", "brows"}  # A face shows three or all.
+_MIDDLE = 0.4  # The spread, in half-sides, of where this face's parts are expected, and not a neighbour's.
 
 
 def celeba_crop(eyes: complex, across: complex, mouth: complex) -> Crop:
@@ -29,30 +33,37 @@ def celeba_crop(eyes: complex, across: complex, mouth: complex) -> Crop:
     return Crop(eyes + 0.1 * down, axis / abs(axis) * max(2 * abs(across), 1.8 * abs(down)))
 
 
+def _centre(plane: np.ndarray) -> complex:
+    """Of the pieces near the middle. Faint guesses and a neighbour's parts should not pull at it."""
+    down, across = (np.indices(plane.shape) + 0.5) * 2 / len(plane) - 1
+    weights, (pieces, _) = plane**3, ndimage.label(plane > _SURE / 2)
+    claims = np.bincount(pieces.ravel(), (weights * np.exp(-(down**2 + across**2) / (2 * _MIDDLE**2))).ravel())
+    claims[0] = 0
+    return complex(np.average(across + 1j * down, weights=weights * (claims > claims.max() / 3)[pieces]))
+
+
 def framing(chances: Chances) -> Crop | None:
     """Where the face's own crop lies in this one, whose coordinates run from -1 to 1. None if there is no face."""
-    places = (np.arange(len(chances)) + 0.5) * 2 / len(chances) - 1
 
     def plane(part: str) -> np.ndarray:
         return chances[..., list(FACE.select(part))].sum(-1)
 
     def centre(part: str) -> complex:
-        weights = plane(part) ** 3  # Faint guesses far away should not pull at it.
-        return complex(weights.sum(0) @ places, weights.sum(1) @ places) / float(weights.sum())
+        return _centre(plane("mouth" if part == "lips" else part))
 
     seen = {part for part, least in _LEAST.items() if (plane(part) > _SURE).mean() >= least}
-    if not seen > {"nose", "lips", "skin"}:
+    if sum(bool(sign & seen) for sign in _SIGNS) < 3:
         return None
-    mouth = centre("mouth")
     if seen >= {"l_eye", "r_eye"}:
         left, right = centre("r_eye"), centre("l_eye")
         eyes, across = (left + right) / 2, right - left
+        mouth = centre("lips") if "lips" in seen else eyes + 1j * across / _EYE_DISTANCE
     else:
-        nose = centre("nose")
-        eyes = (
-            centre("glasses") if "glasses" in seen else complex(nose.real, (mouth + (nose - mouth) / _NOSE_HEIGHT).imag)
-        )
-        across = _EYE_DISTANCE * (mouth - eyes).imag
+        top, *_, bottom = (part for part in _HEIGHTS if part in seen)
+        height = (centre(bottom) - centre(top)).imag / (_HEIGHTS[top] - _HEIGHTS[bottom])
+        mouth = centre(bottom) + 1j * _HEIGHTS[bottom] * height
+        middle = centre(next(part for part in ("glasses", "nose", "lips") if part in seen))
+        eyes, across = complex(middle.real, mouth.imag - height), _EYE_DISTANCE * height
     is_upright = across.real > 0 and (mouth - eyes).imag > 0
     return celeba_crop(eyes, across, mouth) if is_upright else None
 

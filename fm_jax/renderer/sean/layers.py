@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from face_core import convolution
 from face_core.convolution import Kernel, Maps
 from face_core.layers import derived, leaky_relu
-from fm_jax.renderer.sean.windows import Distinct
+from fm_jax.renderer.sean.windows import CHUNK, Distinct
 
 Styles = Float[Array, "batch classes style"]
 STATISTICS = "batch_stats"
@@ -65,8 +65,15 @@ def convolve_distinct(table: Maps, kernel: Kernel, centre: Maps, distinct: Disti
     def look_up(rows: Array, numbers: Any) -> Array:
         return rows.at[numbers].get(mode="promise_in_bounds")
 
-    patches = jax.lax.collapse(look_up(table[0, :, 0].at[0].set(0), distinct.large), 1)
-    rows = convolution.pointwise(patches, kernel) + look_up(centre[0, :, 0], distinct.large[:, 4])
+    table, centre = table[0, :, 0].at[0].set(0), centre[0, :, 0]
+
+    def add_chunk(number: Array, rows: Array) -> Array:
+        large = jax.lax.dynamic_slice_in_dim(jnp.asarray(distinct.large), number * CHUNK, CHUNK)
+        chunk = convolution.pointwise(jax.lax.collapse(look_up(table, large), 1), kernel) + look_up(centre, large[:, 4])
+        return jax.lax.dynamic_update_slice_in_dim(rows, chunk, number * CHUNK, 0)
+
+    blank = jnp.zeros((len(distinct.large), kernel.shape[-1]), table.dtype)
+    rows = jax.lax.fori_loop(0, distinct.chunks, add_chunk, blank)
     return look_up(rows, distinct.pixels)[None]
 
 

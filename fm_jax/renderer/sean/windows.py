@@ -12,12 +12,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 # Tables have one size, so that one program serves nearly every face. Coarser masks than these repeat too little.
 _MOST_SMALL, _MOST_LARGE = 1280, {1: 4608, 2: 3584, 4: 2304}
+CHUNK = 256  # Large windows are computed this many at a time, and only as far as the table is used.
 
 
 class Distinct(NamedTuple):
     small: Int[np.ndarray, "small 9"]  # Labels. One past the classes is the padding around the mask.
     large: Int[np.ndarray, "large 9"]  # The small windows of each. Row 0 stands for those centred outside the mask.
     pixels: Int[np.ndarray, "side side"]  # Each pixel's large window.
+    chunks: int
 
 
 def _table(values: np.ndarray, outside: int) -> tuple[np.ndarray, np.ndarray]:
@@ -46,5 +48,6 @@ def distinct(labels: np.ndarray, classes: int) -> dict[int, Distinct]:
         if len(large) > most:
             return {}
         small = np.vstack([small[:1], small])
-        found[step] = Distinct(_filled(small, _MOST_SMALL), _filled(large, most), pixels.astype(np.int32))
+        chunks = -(-len(large) // CHUNK)
+        found[step] = Distinct(_filled(small, _MOST_SMALL), _filled(large, most), pixels.astype(np.int32), chunks)
     return found

@@ -1,7 +1,7 @@
 """Presets of the SEAN renderer, which draws a mask with a style for each part. It takes any classes.
 
 demo     python -m fm_jax.main --config=configs/renderer.py
-         A small network at 64 px on procedural faces, or on `data.dir`. About ten minutes on two cores.
+         A small network at 64 px on procedural faces, or on `data.dir`. About eight minutes on two cores.
 paper    python -m fm_jax.main --config=configs/renderer.py:paper --config.data.dir=CelebAMask-HQ.zip
          The authors' sizes, losses and rates. It needs accelerators, and VGG19 from Hugging Face.
 compact  The same at a quarter of the widths, for one accelerator. No SEAN weights are shipped.

@@ -89,7 +89,7 @@ def swaps(editor: "fm_jax.PhotoEditor", faces: list[Face], sheet: Path | None) -
 
 
 def speed(editor: "fm_jax.PhotoEditor", paths: list[Path]) -> None:
-    """From two JPEG files to a third. Each portrait fills its frame's height, which is the slowest case."""
+    """From two JPEG files to a third. Each portrait fills its frame's height, which gives the most to move."""
 
     def seconds(work: Callable[[], object]) -> float:
         work()

@@ -7,6 +7,32 @@ from pathlib import Path
 Parser = argparse.ArgumentParser
 
 
+def _add_evaluation_options(evaluate: Parser) -> None:
+    models = "a workdir, an export, or the shipped frankenmask, parser or s2fgan; several of a kind get a row each"
+    evaluate.add_argument("models", type=Path, nargs="+", metavar="MODEL", help=models)
+    add = evaluate.add_argument
+    add("--data", type=Path, help="prepared or raw data")
+    add("--split", choices=("frankenmask", "s2fgan", "seeded"), help="default: the first model's own")
+    tables = "FrankenMask: 1 to 4, masks, swaps. S2FGAN: 1, 2, leakage, monotonic (default: all that can be made)"
+    add("--table", dest="tables", action="extend", type=lambda text: text.split(","), default=[], help=tables)
+    add("--classifier", type=Path, help="the attribute classifier that judges edits and swaps")
+    networks = "a hub name, a file or none, for inception2015, inception, alexnet, vgg16, lpips_heads or vggface2"
+    add("--weights", action="append", default=[], metavar="NETWORK=SOURCE", help=networks)
+    add("--limit", type=int, metavar="N", help="score a seeded choice of this many test faces")
+    add("--size", type=int, help="the side at which pictures are compared (default: the largest that is drawn)")
+    add("--seed", type=int, default=0, help="of --limit, donors, rough sketches, KID and IS (default: 0)")
+    add("--json", action="store_true", help="print JSON instead of tables")
+    add("--report", type=Path, metavar="FILE.html", help="also write one page with tables, pictures and curves")
+    add = evaluate.add_argument_group("FrankenMask").add_argument
+    add("--renderer", dest="renderers", action="append", type=Path, metavar="MODEL", help="SEAN's weights, or warp")
+    add("--write-masks", type=Path, metavar="FOLDER", help="only write the masks for an outside generator to draw")
+    add("--pictures", action="append", type=Path, metavar="FOLDER", help="what an outside generator drew")
+    add("--no-swaps", action="store_true", help="skip the swap benchmark")
+    add = evaluate.add_argument_group("S2FGAN").add_argument
+    add("--shift", type=float, help="the strength of edits (default: 3)")
+    add("--roughness", type=float, help="of Table 2's sketches, from 0 to 1 (default: 0.3)")
+
+
 def _parser() -> Parser:
     parser = Parser(
         prog="faces",
@@ -123,14 +149,8 @@ def _parser() -> Parser:
     )
     sketches.add_argument("--hed", metavar="WEIGHTS", help="make sketches with HED, from pytorch-hed's weights file")
 
-    evaluate = command("evaluate", "Score FrankenMask, the parser or S2FGAN on test faces.")
-    evaluate.add_argument("model", type=Path, help="a workdir, an export, or the shipped frankenmask, parser or s2fgan")
-    evaluate.add_argument("--classifier", type=Path, help="for S2FGAN: the attribute classifier that judges edits")
-    evaluate.add_argument("--shift", type=float, default=3.0, help="for S2FGAN: the strength of edits (default: 3)")
-    evaluate.add_argument("--no-swaps", action="store_true", help="for FrankenMask: skip the swap benchmark")
-    evaluate.add_argument("--data", type=Path, help="prepared or raw data")
-    evaluate.add_argument("--split", choices=("frankenmask", "s2fgan", "seeded"), help="default: the model's own")
-    evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    evaluate = command("evaluate", "Score models on test faces, in the papers' tables.")
+    _add_evaluation_options(evaluate)
     add_dtype(evaluate)
 
     export = command("export", "Copy a run's newest weights into a small folder to share.")

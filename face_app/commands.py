@@ -1,28 +1,12 @@
 """The commands that serve every kind of model, and the table of all commands."""
 
-import json
 from argparse import Namespace
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import fm_jax
 import s2f_jax
-from face_app import edit_commands, jobs, layouts, photo_commands, sketch_command, tables
-from face_core import InputError, bundle, classifier, torch_files
-from face_core.errors import check_choice
-
-_SHIPPED = {"frankenmask": (fm_jax, "FrankenMask"), "parser": (fm_jax, "Parser"), "s2fgan": (s2f_jax, "S2FGAN")}
-
-
-def _load(path: Path, dtype: str = "auto") -> Any:
-    """A model's name stands for its shipped weights, unless there is such a folder."""
-    if str(path) in _SHIPPED and not path.exists():
-        return getattr(*_SHIPPED[str(path)]).load(dtype=dtype)
-    classes = _SHIPPED | {"classifier": (classifier, "Classifier"), "renderer": (fm_jax, "Renderer")}
-    stored = bundle.load(path)
-    check_choice(f"The kind of {path}", kind := stored.description.get("kind", ""), classes)
-    return getattr(*classes[kind])(stored, dtype)
+from face_app import edit_commands, evaluate_command, jobs, layouts, models, photo_commands, sketch_command
+from face_core import InputError, torch_files
 
 
 def prepare(arguments: Namespace) -> None:
@@ -35,30 +19,9 @@ def prepare(arguments: Namespace) -> None:
     print(f"{'... The whole' if len(lines) > 40 else 'This'} report is in {arguments.data / prepare.REPORT}")
 
 
-def evaluate(arguments: Namespace) -> None:
-    model = _load(arguments.model, arguments.dtype)
-    if (kind := model.description["kind"]) == "frankenmask":
-        result, table = model.evaluate(arguments.data, arguments.split, not arguments.no_swaps), tables.masks
-    elif kind == "parser":
-        result, table = model.evaluate(arguments.data, arguments.split), tables.masks
-    elif kind != "s2fgan":
-        raise InputError(f"{arguments.model} holds a {kind}, whose scores are in its workdir's metrics.jsonl.")
-    elif arguments.classifier:
-        result, table = (
-            model.evaluate(arguments.data, arguments.classifier, arguments.split, arguments.shift),
-            tables.s2fgan,
-        )
-    else:
-        raise InputError(
-            "A classifier judges S2FGAN's edits: faces evaluate MODEL --classifier WORKDIR. To train one: "
-            "python -m s2f_jax.main --config=configs/classifier.py:paper --config.data.dir=DATA"
-        )
-    print(json.dumps(result, indent=1) if arguments.json else "\n".join(table(result)))
-
-
 def export(arguments: Namespace) -> None:
     jobs.refuse_overwriting([arguments.model], [arguments.output])
-    model = _load(arguments.model)
+    model = models.load(arguments.model)
     if arguments.calibrate and model.description["kind"] != "s2fgan":
         raise InputError(f"--calibrate is for S2FGAN, and {arguments.model} holds another model.")
     (model.calibrated(arguments.calibrate) if arguments.calibrate else model).save(arguments.output, arguments.half)
@@ -91,7 +54,7 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "layout": layouts.layout,
     "sketch": sketch_command.sketch,
     "prepare": prepare,
-    "evaluate": evaluate,
+    "evaluate": evaluate_command.evaluate,
     "export": export,
     "import": convert,
 }

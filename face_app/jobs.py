@@ -16,11 +16,7 @@ class Job(NamedTuple):
 
 
 def pictures(folder: Path) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        if images.is_picture(path.name) and found.setdefault(path.stem, path) != path:
-            raise InputError(f"{found[path.stem]} and {path} have the same name. Rename or move one.")
-    if not found:
+    if not (found := images.in_folder(folder)):
         raise InputError(f"{folder} holds no pictures.")
     return found
 

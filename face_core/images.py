@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,15 @@ _LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".gif": 65_5
 def is_picture(name: str) -> bool:
     path = Path(name)
     return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
+def in_folder(folder: Path) -> dict[str, Path]:
+    """A folder's pictures, by their names without the suffix."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if is_picture(path.name) and found.setdefault(path.stem, path) != path:
+            raise InputError(f"{found[path.stem]} and {path} have the same name. Rename or move one.")
+    return found
 
 
 def check_size(width: int, height: int, name: str) -> None:
@@ -74,6 +83,10 @@ def open_any(source: PathLike | Image.Image | np.ndarray, name: str, at_least: i
 def square(photo: Image.Image, side: int) -> np.ndarray:
     """A photo's middle square, in RGB."""
     return np.asarray(ImageOps.fit(to_rgb(photo), (side, side), Image.Resampling.LANCZOS))
+
+
+def resize_photos(photos: Iterable[np.ndarray], side: int) -> np.ndarray:
+    return np.stack([own if len(own) == side else square(Image.fromarray(own), side) for own in photos])
 
 
 def to_rgb(photo: Image.Image) -> Image.Image:

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jax.typing import DTypeLike
 
@@ -13,6 +14,7 @@ from face_core.errors import InputError, check_choice
 DATA_AXIS = "data"
 WHOLE = PartitionSpec()
 BY_ROWS = PartitionSpec(DATA_AXIS)
+_ACCELERATOR_ROWS = 32
 
 
 def make_mesh(wanted: str = "auto") -> Mesh:
@@ -50,3 +52,25 @@ def on_each_shard(function: Callable[..., Any], out_specs: PartitionSpec) -> Cal
 
 def shard_rows(batch: Any, mesh: Mesh) -> Any:
     return jax.device_put(batch, NamedSharding(mesh, BY_ROWS))
+
+
+class RowMap:
+    """Runs `function(weights, *columns)` on any number of rows, spread over all devices, and returns NumPy arrays."""
+
+    def __init__(
+        self, function: Callable[..., Any], weights: Any, on_cpu: int = 8, dtype: DTypeLike = jnp.float32
+    ) -> None:
+        self._mesh, self._dtype = make_mesh(), dtype
+        self._rows = self._mesh.size * (on_cpu if jax.default_backend() == "cpu" else _ACCELERATOR_ROWS)
+        self._weights = jax.device_put(weights, NamedSharding(self._mesh, WHOLE))
+        self._run = jax.jit(on_each_shard(lambda whole, columns: function(whole, *columns), BY_ROWS))
+
+    def __call__(self, *columns: np.ndarray) -> Any:
+        count, results = len(columns[0]), []
+        size = self._mesh.size if count <= self._mesh.size else self._rows  # Only two shapes ever compile.
+        with jax.set_mesh(self._mesh), matmul_precision(self._dtype):
+            for start in range(0, count, size):
+                chosen = np.arange(start, start + size).clip(0, count - 1)
+                rows = shard_rows([column[chosen] for column in columns], self._mesh)
+                results.append(jax.device_get(self._run(self._weights, rows)))
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)

@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from fm_jax.parser.api import Parser
     from fm_jax.photos import PhotoEditor
     from fm_jax.renderer.sean.api import Renderer
+    from fm_jax.tables.api import report, write_masks
     from fm_jax.training import train
 
-__all__ = ["FrankenMask", "Parser", "PhotoEditor", "Renderer", "train"]
+__all__ = ["FrankenMask", "Parser", "PhotoEditor", "Renderer", "report", "train", "write_masks"]
 __getattr__ = lazy.names(
     __name__,
     {
@@ -19,6 +20,8 @@ __getattr__ = lazy.names(
         "Parser": "parser.api",
         "PhotoEditor": "photos",
         "Renderer": "renderer.sean.api",
+        "report": "tables.api",
         "train": "training",
+        "write_masks": "tables.api",
     },
 )

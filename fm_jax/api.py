@@ -1,6 +1,5 @@
 """The public face of FrankenMask."""
 
-import copy
 import dataclasses
 import importlib.resources
 import os
@@ -25,7 +24,7 @@ from fm_jax.compact.runner import CompactRunner
 from fm_jax.inference import Runner
 from fm_jax.model import KIND, Architecture
 
-Masks = MaskLike | masks.Named | Sequence[MaskLike]
+Masks = MaskLike | masks.Named | Sequence[MaskLike | masks.Named]
 MAX_STEPS = 1000
 
 
@@ -52,7 +51,7 @@ class FrankenMask:
         self.classes = Classes(tuple(self.description["classes"]))
         is_compact = self.description["model"].get("network") == network.NAME
         self.architecture = (CompactArchitecture if is_compact else Architecture)(**self.description["model"])
-        params = stored.networks.get(KIND, {})
+        self.resolution, params = self.architecture.resolution, stored.networks.get(KIND, {})
         bundle.check_weights(params, jax.eval_shape(self.architecture.init, jax.random.key(0)), "The model")
         self._runner = (CompactRunner if is_compact else Runner)(self.architecture, params, dtype)
         self._editor = (
@@ -193,13 +192,8 @@ class FrankenMask:
         """Scores a data set's test masks: pixel accuracy, IoU for each class, mIoU, L1, and the swap benchmark."""
         from fm_jax import evaluate  # The data libraries are slow to import, and editing does not need them.
 
-        official = copy.copy(self)
-        official.label_order = "official"
-
-        def swap(target: np.ndarray, part: str, donor: np.ndarray) -> np.ndarray:
-            return official.swap(target, **{part: donor})
-
-        return evaluate.evaluate(self._runner, self.description, data, split, swap if swaps else None)
+        test = evaluate.held_out(self, data, split)
+        return evaluate.reconstruction(self, test) | ({"swaps": evaluate.swaps(self, test)} if swaps else {})
 
     def read(self, mask: MaskLike, name: str = "The mask") -> np.ndarray:
         """Returns a mask's class ids, as this model reads them."""

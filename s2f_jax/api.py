@@ -37,7 +37,7 @@ class S2FGAN:
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto") -> None:
         self.description = stored.description
         self.architecture = Architecture(**self.description["model"])
-        self.attributes = self.architecture.attributes
+        self.attributes, self.resolution = self.architecture.attributes, self.architecture.resolution
         shapes = jax.eval_shape(self.architecture.init, jax.random.key(0))
         params, expected = ({name: tree[name] for name in tree.keys() - CRITICS} for tree in (stored.networks, shapes))
         bundle.check_weights(params, expected, "The model")
@@ -98,6 +98,10 @@ class S2FGAN:
             while len(self._seen) > _REMEMBERED_SKETCHES:
                 self._seen.popitem(last=False)
         return _unbatch(np.stack([known[key] for key in keys]), given.batched)
+
+    def encode_prepared(self, sketches: np.ndarray) -> np.ndarray:
+        """Returns the codes of a batch of sketches that need no reading: those of prepared data, or from `read`."""
+        return self._run("encode_sketch", sketches)
 
     def encode_photo(self, photo: Pictures) -> np.ndarray:
         """Returns the code of a photo's middle square, which should frame the face as CelebA-HQ does."""
@@ -180,7 +184,7 @@ class S2FGAN:
         """Turns each attribute of each test sketch over by `shift`, and counts how often a classifier sees that."""
         from s2f_jax import evaluate
 
-        return evaluate.edit_accuracy(self._run, self.description, data, classifier, split, shift)
+        return evaluate.edit_accuracy(self, data, classifier, split, shift, str(self._run.dtype))
 
     def _codes(self, value: Any) -> np.ndarray:
         codes, size = np.asarray(value), self.architecture.code_size

@@ -1,49 +1,109 @@
-"""The paper's edit accuracy: how often a classifier sees an edit."""
+"""Scores edits by a classifier: whether it sees them, what else they move, and whether more strength gives more."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import special
 
-from face_core.classifier import Classifier
+from face_core.classifier.evaluate import Judge
 from face_core.data import batches, held_out
+from face_core.data.held_out import HeldOut
 from face_core.errors import InputError
 from face_core.files import PathLike
-from s2f_jax.inference import Runner
 
-_FIELDS = "sketch", "image", "attributes"
+if TYPE_CHECKING:
+    from s2f_jax.api import S2FGAN
+
+FIELDS = "sketch", "image", "attributes"
+SLIDER = np.array([-1, -0.5, 0, 0.5, 1], np.float32)  # Shares of the shift.
+MOST_SLID = 100  # Faces.
+
+
+def check(model: "S2FGAN", test: HeldOut, judge: Judge, shift: float) -> None:
+    if not 0 < shift < np.inf:
+        raise InputError(f"The shift must be above 0, not {shift}.")
+    held_out.columns(model.attributes, test.data.attributes, "data")
+    held_out.columns(model.attributes, judge.classifier.attributes, "classifier")
+
+
+def draw(model: "S2FGAN", codes: np.ndarray, attribute: str, shifts: Any) -> np.ndarray:
+    return model.decode(model.edit(codes, **{attribute: shifts}))
+
+
+def _encoded(model: "S2FGAN", test: HeldOut, rows: np.ndarray, title: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Codes, and which of the model's attributes their faces have."""
+    labelled = held_out.columns(model.attributes, test.data.attributes, "data")
+    for batch in batches.with_progress(test.data, rows, ["sketch", "attributes"], title):
+        yield model.encode_prepared(batch["sketch"]), batch["attributes"][:, labelled] > 0
+
+
+def _logits(model: "S2FGAN", judge: Judge, pictures: np.ndarray) -> np.ndarray:
+    return judge.classifier(pictures)[:, held_out.columns(model.attributes, judge.classifier.attributes, "classifier")]
+
+
+def edits(model: "S2FGAN", test: HeldOut, judge: Judge, shift: float) -> dict[str, dict[str, Any]]:
+    """Each face is shifted away from its label. `unedited` is how often the classifier disagrees with that anyway.
+
+    `moves` is how far the classifier's probability of each attribute moves, and `leakage` its mean over the others.
+    """
+    names, rows = model.attributes, test.rows(FIELDS)
+    unedited, edited, moves = np.zeros(len(names)), np.zeros(len(names)), np.zeros((len(names),) * 2)
+    for codes, has in _encoded(model, test, rows, "Editing"):
+        before = _logits(model, judge, model.decode(codes))
+        unedited += ((before > 0) != has).sum(0)
+        for column, name in enumerate(names):
+            after = _logits(model, judge, draw(model, codes, name, np.where(has[:, column], -shift, shift)))
+            edited[column] += ((after[:, column] > 0) != has[:, column]).sum()
+            moves[column] += np.abs(special.expit(after) - special.expit(before)).sum(0)
+    moves /= len(rows)
+    return {
+        name: {
+            "edited": float(edited[column] / len(rows)),
+            "unedited": float(unedited[column] / len(rows)),
+            "leakage": float(np.delete(moves[column], column).sum() / max(1, len(names) - 1)),
+            "moves": dict(zip(names, moves[column].tolist(), strict=True)),
+        }
+        for column, name in enumerate(names)
+    }
+
+
+def sliders(model: "S2FGAN", test: HeldOut, judge: Judge, shift: float) -> dict[str, dict[str, Any]]:
+    """`monotonic` is the share of faces whose logit rises at every step of `SLIDER`, and `slider` its mean there."""
+    rows, gathered = test.rows(FIELDS, MOST_SLID), []
+    for codes, _ in _encoded(model, test, rows, "Sliding"):
+        still = _logits(model, judge, model.decode(codes))
+        gathered.append(
+            [
+                [
+                    (_logits(model, judge, draw(model, codes, name, shift * share)) if share else still)[:, column]
+                    for share in SLIDER
+                ]
+                for column, name in enumerate(model.attributes)
+            ]
+        )
+    return {
+        name: {"monotonic": float((np.diff(logits, axis=0) > 0).all(0).mean()), "slider": logits.mean(1).tolist()}
+        for name, logits in zip(model.attributes, np.concatenate(gathered, -1), strict=True)
+    }
+
+
+def details(model: "S2FGAN", test: HeldOut, shift: float, *scores: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Joins scores by attribute."""
+    data, faces = test.data, len(test.rows(FIELDS))
+    joined = {name: {key: value for own in scores for key, value in own[name].items()} for name in model.attributes}
+    protocol = {"data": data.name, "split": test.split, "faces": faces, "sketches": data.sketches, "shift": shift}
+    return protocol | {"size": model.resolution, "attributes": joined}
+
+
+def on_photos(test: HeldOut, judge: Judge) -> dict[str, dict[str, Any]]:
+    return {name: {"classifier_accuracy": own} for name, own in judge.accuracy(test, test.rows(FIELDS)).items()}
 
 
 def edit_accuracy(
-    run: Runner,
-    description: dict[str, Any],
-    path: PathLike | None,
-    classifier: PathLike,
-    split: str | None,
-    shift: float,
+    model: "S2FGAN", path: PathLike | None, classifier: PathLike, split: str | None, shift: float, dtype: str
 ) -> dict[str, Any]:
-    """Each face is shifted away from its label. `unedited` is how often the classifier disagrees with that anyway."""
-    if not 0 < shift < np.inf:
-        raise InputError(f"The shift must be above 0, not {shift}.")
-    names, trained_on = run.arch.attributes, description["data"] or {}
-    judge = Classifier.load(classifier, str(run.dtype))
-    data = held_out.open_data(path, trained_on, run.arch.resolution, sketches=True)
-    labelled = held_out.columns(names, data.attributes, "data")
-    judged = held_out.columns(names, judge.attributes, "classifier")
-    split, rows = held_out.rows(data, _FIELDS, trained_on, split, "s2fgan")
-    held_out.refuse_seen(data, rows, split, judge.description["data"], "the classifier")
-
-    counts = {title: np.zeros(len(names)) for title in ("edited", "unedited", "classifier_accuracy")}
-    for batch in batches.with_progress(data, rows, _FIELDS, "Evaluating"):
-        codes, has = run("encode_sketch", batch["sketch"]), batch["attributes"][:, labelled] > 0
-        counts["classifier_accuracy"] += ((judge(batch["image"])[:, judged] > 0) == has).sum(0)
-        counts["unedited"] += ((judge(run("decode", codes, codes))[:, judged] > 0) != has).sum(0)
-        for column, only in enumerate(np.eye(len(names), dtype=np.float32)):
-            edited = run("edit", codes, np.where(has, -shift, shift).astype(np.float32) * only)
-            sees = judge(run("decode", edited, edited))[:, judged[column]] > 0
-            counts["edited"][column] += (sees != has[:, column]).sum()
-    protocol = {"data": data.name, "split": split, "faces": len(rows), "sketches": data.sketches, "shift": shift}
-    shares = {
-        name: {title: float(count[row] / len(rows)) for title, count in counts.items()}
-        for row, name in enumerate(names)
-    }
-    return protocol | {"size": run.arch.resolution, "attributes": shares}
+    test = HeldOut.open(path, split, model, "s2fgan", sketches=True)
+    test.refuse_seen(model.description, "this model")
+    check(model, test, judge := Judge.load(classifier, test, dtype), shift)
+    return details(model, test, shift, on_photos(test, judge), edits(model, test, judge, shift))

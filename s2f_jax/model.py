@@ -12,6 +12,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, PRNGKeyArray
 
 from face_core import sketches
+from face_core.attributes import PAPER_ATTRIBUTES
 from face_core.convolution import Maps
 from face_core.errors import InputError, check_choice
 from face_core.layers import DERIVED
@@ -23,10 +24,6 @@ from s2f_jax.layers import Codes
 from s2f_jax.mapping import Shifts
 
 KIND = "s2fgan"
-PAPER_ATTRIBUTES = (
-    *("smiling", "male", "no_beard", "eyeglasses", "young", "bangs"),
-    *("narrow_eyes", "pale_skin", "big_lips", "big_nose", "mustache", "chubby"),
-)
 CRITICS = "critic", "domain_critic"
 _ENCODERS = {"paper": encoder.Encoder, "light": encoder.LightEncoder}
 

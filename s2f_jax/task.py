@@ -13,6 +13,7 @@ from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from face_core import pictures, sharding
+from face_core.attributes import PAPER_ATTRIBUTES
 from face_core.data.dataset import Dataset
 from face_core.errors import InputError, check_choice
 from face_core.features import distances, vgg
@@ -21,7 +22,7 @@ from face_core.training import gradients, loop
 from face_core.training.config import TrainingData, accumulation_steps, check_start, default_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from s2f_jax import augment, losses, pairs
-from s2f_jax.model import CRITICS, KIND, PAPER_ATTRIBUTES, Architecture, Networks, to_ink
+from s2f_jax.model import CRITICS, KIND, Architecture, Networks, to_ink
 from s2f_jax.objective import Drawn, Faces, Objective
 
 FIELDS = "image", "sketch", "attributes"

@@ -6,7 +6,8 @@ from face_core import lazy
 
 if TYPE_CHECKING:
     from face_core.classifier.api import Classifier
+    from face_core.classifier.evaluate import report
     from face_core.classifier.task import train
 
-__all__ = ["Classifier", "train"]
-__getattr__ = lazy.names(__name__, {"Classifier": "api", "train": "task"})
+__all__ = ["Classifier", "report", "train"]
+__getattr__ = lazy.names(__name__, {"Classifier": "api", "report": "evaluate", "train": "task"})

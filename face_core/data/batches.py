@@ -4,12 +4,13 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 import grain
+import jax
 import numpy as np
 from tqdm import tqdm
 
 from face_core.data.dataset import Batch, Dataset
 
-_SHOWN_BATCH = 32
+_ROWS_A_DEVICE = 32
 _READ_OPTIONS = grain.ReadOptions(num_threads=2, prefetch_buffer_size=4)
 
 
@@ -45,7 +46,8 @@ def ordered_batches(
 
 
 def with_progress(data: Dataset, rows: np.ndarray, fields: Sequence[str], title: str) -> Iterator[Batch]:
-    """Every row once, without filling, under a progress bar."""
-    stream = ordered_batches(data, rows, fields, _SHOWN_BATCH)
-    for batch, count in tqdm(stream, title, -(-len(rows) // _SHOWN_BATCH), leave=False, disable=None):
-        yield {field: values[:count] for field, values in batch.items()}
+    """Every row once, without filling, under a progress bar. The field `row` says which rows a batch holds."""
+    size = _ROWS_A_DEVICE * jax.device_count()
+    stream = ordered_batches(data, rows, fields, size)
+    for index, (batch, count) in enumerate(tqdm(stream, title, -(-len(rows) // size), leave=False, disable=None)):
+        yield {field: values[:count] for field, values in batch.items()} | {"row": rows[index * size :][:count]}

@@ -1,7 +1,8 @@
 """Finds the faces that a trained model may be scored on."""
 
-from collections.abc import Sequence
-from typing import Any
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +13,53 @@ from face_core.errors import InputError, listed
 from face_core.files import PathLike
 
 TrainedOn = dict[str, Any]  # The `data` of a model's description. It is empty for an imported model.
+
+
+@dataclasses.dataclass(frozen=True)
+class HeldOut:
+    """A split's test faces, or a seeded choice of `limit` of them."""
+
+    data: Dataset
+    split: str
+    split_seed: int = 0
+    limit: int | None = None
+    seed: int = 0
+
+    @classmethod
+    def open(cls, path: PathLike | None, split: str | None, model: Any, paper: str, sketches: bool = False) -> Self:
+        """The default is the model's own split."""
+        trained_on = model.description["data"] or {}
+        data = open_data(path, trained_on, model.resolution, sketches)
+        split = data.choose_split(split or own_split(data, trained_on, paper), paper)
+        return cls(data, split, trained_on.get("split_seed", 0))
+
+    def rows(self, fields: Sequence[str], most: int | None = None) -> np.ndarray:
+        _, rows = self.data.rows(fields, self.split, self.split_seed)
+        if not len(rows):
+            raise InputError(f"The {self.split} split of {self.data.name} holds out no {' with '.join(fields)}.")
+        return np.sort(np.random.default_rng(self.seed).permutation(rows)[: self.limit][:most])
+
+    def refuse_seen(self, description: Mapping[str, Any], who: str) -> None:
+        if _is_same(self.data, trained_on := description["data"] or {}):
+            own = trained_on["split"]
+            is_seen = ~self.data.is_test(own, trained_on["split_seed"])
+            if seen := (is_seen & self.data.is_test(self.split, self.split_seed)).sum():
+                raise InputError(
+                    f"{seen:,} test faces of the {self.split} split are training faces of {who}, whose split is "
+                    f"{_split_name(own, trained_on['split_seed'])}. Use one that was trained on the split "
+                    f"{_split_name(self.split, self.split_seed)}."
+                )
+
+    def protocol(self, rows: np.ndarray, side: int, resize: str = "none") -> dict[str, Any]:
+        return {
+            "data": f"{self.data.name} ({self.data.digest}), stored at {self.data.size} px",
+            "split": _split_name(self.split, self.split_seed),
+            "count": len(rows),
+            "resolution": side,
+            "resize": resize,
+            "weights": {},
+            "seed": self.seed,
+        }
 
 
 def open_data(path: PathLike | None, trained_on: TrainedOn, resolution: int, sketches: bool = False) -> Dataset:
@@ -33,26 +81,12 @@ def columns(attributes: Sequence[str], known: Sequence[str], owner: str) -> list
     return [known.index(name) for name in attributes]
 
 
-def rows(
-    data: Dataset, fields: Sequence[str], trained_on: TrainedOn, split: str | None, paper: str
-) -> tuple[str, np.ndarray]:
-    """The split's name and its test rows. The default is the model's own split."""
-    split = data.choose_split(split or own_split(data, trained_on, paper), paper)
-    _, test_rows = data.rows(fields, split, trained_on.get("split_seed", 0))
-    if not len(test_rows):
-        raise InputError(f"The {split} split holds out no {fields[0]} of {data.name}.")
-    refuse_seen(data, test_rows, split, trained_on, "this model")
-    return split, test_rows
-
-
-def refuse_seen(data: Dataset, test_rows: np.ndarray, split: str, trained_on: TrainedOn, who: str) -> None:
-    if _is_same(data, trained_on):
-        own = trained_on["split"]
-        if seen := (~data.is_test(own, trained_on["split_seed"]))[test_rows].sum():
-            raise InputError(f"{seen} test faces of the {split} split are training faces of {who}'s {own} split.")
+def _split_name(split: str, seed: int) -> str:
+    return f"{split} (split_seed {seed})" if split == "seeded" else split
 
 
 def _is_same(data: Dataset, trained_on: TrainedOn) -> bool:
-    digests = data.digest, trained_on.get("digest", "")
-    are_drawn = all(digest.startswith(procedural.NAME) for digest in digests)
-    return digests[0] == digests[1] or are_drawn or bool(data.is_celeba and trained_on.get("is_celeba"))
+    """Faces that were prepared again, at another size or with more of them, keep their name and not their digest."""
+    if not trained_on or data.is_celeba != trained_on["is_celeba"]:
+        return False
+    return data.is_celeba or data.name == trained_on["name"] or data.digest == trained_on["digest"]

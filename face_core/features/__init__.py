@@ -1,1 +1,1 @@
-"""Pretrained networks that others published: VGG, ResNet and HED."""
+"""Pretrained networks that others published: VGG, ResNet, HED, Inception, FaceNet and LPIPS."""

@@ -69,8 +69,7 @@ def load(source: str, stages: int = 4) -> dict[str, Any]:
     for conv in (key.removesuffix(".weight") for key in state if state[key].ndim == 4 and not key.startswith(dropped)):
         norm = re.sub(r"downsample\.0", "downsample.1", conv.replace("conv", "bn"))
         try:
-            scale = state[f"{norm}.weight"] / np.sqrt(state[f"{norm}.running_var"].astype(np.float32) + 1e-5)
-            bias = state[f"{norm}.bias"] - scale * state[f"{norm}.running_mean"]
+            scale, bias = weights.norm(state, norm, 1e-5)
         except KeyError as error:
             raise InputError(f"{source} is not a ResNet in torchvision's layout: it lacks {error}.") from None
         layer = {"kernel": weights.kernel(state[f"{conv}.weight"]), "scale": scale, "bias": bias}

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import einops
@@ -22,7 +22,11 @@ _ACROSS_POOLING = 3  # How far apart torchvision numbers two convolutions with a
 
 def load(source: str) -> Blocks:
     """Reads torchvision's or timm's weights, up to relu5_1."""
-    state = weights.load(source)
+    *blocks, last = convert(weights.load(source), source)
+    return [*blocks, last[:1]]
+
+
+def convert(state: Mapping[str, np.ndarray], source: str) -> Blocks:
     numbers = sorted(int(match[1]) for key in state if (match := re.fullmatch(r"features\.(\d+)\.weight", key)))
     blocks: Blocks = []
     for before, number in itertools.pairwise([-_ACROSS_POOLING, *numbers]):
@@ -34,11 +38,12 @@ def load(source: str) -> Blocks:
         blocks[-1].append({"kernel": weights.kernel(weight), "bias": bias.astype(np.float32)})
     if len(blocks) != _BLOCKS:
         raise InputError(f"{source} does not hold the weights of VGG16 or VGG19 in torchvision's layout.")
-    return [*blocks[:-1], blocks[-1][:1]]
+    return blocks
 
 
 def _max_pool(x: Array) -> Array:
     """In pairs, since the gradient of a reduction counts ties in a pass of its own."""
+    x = x[:, : x.shape[1] // 2 * 2, : x.shape[2] // 2 * 2]
     x = jnp.maximum(*jnp.unstack(einops.rearrange(x, "b (y i) x c -> b y i x c", i=2), axis=2))
     return jnp.maximum(*jnp.unstack(einops.rearrange(x, "b y (x j) c -> b y x j c", j=2), axis=3))
 

@@ -1,6 +1,7 @@
 """Finds pretrained weights by their Hugging Face name, or in a file."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,19 @@ _FILE = "model.safetensors"
 _FILE_SUFFIXES = ".safetensors", ".pt", ".pth", ".pytorch", ".bin"
 
 
-def load(source: str) -> dict[str, np.ndarray]:
-    """Returns a state dict in PyTorch's layout. `source` is a file, a folder with model.safetensors, or OWNER/NAME."""
+def find(source: str) -> Path:
+    """`source` is a file, a folder with model.safetensors, or OWNER/NAME."""
     path = Path(source).expanduser()
     if not path.exists():
         if path.suffix in _FILE_SUFFIXES or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
             raise InputError(f"The weights file {source} does not exist.")
         path = _download(source)
-    path = path / _FILE if path.is_dir() else path
-    if path.suffix != ".safetensors":
+    return path / _FILE if path.is_dir() else path
+
+
+def load(source: str) -> dict[str, np.ndarray]:
+    """Returns a state dict in PyTorch's layout."""
+    if (path := find(source)).suffix != ".safetensors":
         return torch_files.read_state(path)
     try:
         return safetensors.numpy.load_file(path)
@@ -46,3 +51,9 @@ def _download(name: str) -> Path:
 def kernel(weight: np.ndarray) -> np.ndarray:
     """A PyTorch convolution's weight, as (height, width, inputs, outputs)."""
     return np.ascontiguousarray(weight.transpose(2, 3, 1, 0), np.float32)
+
+
+def norm(state: Mapping[str, np.ndarray], name: str, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
+    """A batch norm with its running statistics, as a scale and a bias."""
+    scale = state[f"{name}.weight"] / np.sqrt(state[f"{name}.running_var"].astype(np.float32) + epsilon)
+    return scale, state[f"{name}.bias"] - scale * state[f"{name}.running_mean"]

@@ -9,15 +9,16 @@ from tensorboardX import SummaryWriter
 
 from face_core import files
 
+_METRICS = "metrics.jsonl"
+
 
 class RunLog:
     """Opening a log drops what was written after `resumed_step`, since those steps will run again."""
 
     def __init__(self, workdir: Path, resumed_step: int) -> None:
-        self._workdir, self._metrics = workdir, workdir / "metrics.jsonl"
+        self._workdir, self._metrics = workdir, workdir / _METRICS
         if self._metrics.exists():
-            whole_lines = self._metrics.read_text().split("\n")[:-1]
-            kept = [line for line in whole_lines if json.loads(line)["step"] <= resumed_step]
+            kept = [json.dumps(line) for line in read_metrics(workdir) if line["step"] <= resumed_step]
             with files.staged(self._metrics) as partial:
                 partial.write_text("".join(f"{line}\n" for line in kept))
         self._board = SummaryWriter(str(workdir / "tensorboard"), purge_step=resumed_step + 1, flush_secs=10)
@@ -35,6 +36,12 @@ class RunLog:
 
     def close(self) -> None:
         self._board.close()
+
+
+def read_metrics(workdir: Path) -> list[dict[str, float]]:
+    """The whole lines of a run's log. An export has none."""
+    path = workdir / _METRICS
+    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
 def preview_path(workdir: Path, step: int) -> Path:

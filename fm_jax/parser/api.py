@@ -83,12 +83,15 @@ class Parser:
         """Scores a data set's test photos, as they are aligned there: pixel accuracy, IoU for each class and mIoU."""
         from fm_jax import evaluate  # The data libraries are slow to import, and parsing does not need them.
 
-        def parse(batch: dict[str, np.ndarray]) -> np.ndarray:
-            side = batch["mask"].shape[-1]
-            return np.stack([self._parse(Photo(pixels), Crop.middle(side, side), side) for pixels in batch["image"]])
+        return evaluate.parsing(self, evaluate.held_out(self, data, split))
 
-        found = evaluate.open_test_rows(self.description, ["mask", "image"], data, split, self._network.resolution)
-        return evaluate.mask_scores(*found, ["mask", "image"], parse)
+    def as_framed(self, pixels: np.ndarray) -> np.ndarray:
+        """Labels the square RGB pixels of an aligned face, without looking for the face."""
+        return self._parse(Photo(pixels), Crop.middle(len(pixels), len(pixels)), len(pixels))
+
+    @property
+    def resolution(self) -> int:
+        return self._network.resolution
 
     def _look(self, photo: Photo, crop: Crop) -> np.ndarray:
         """Each class's chances, but none outside the photo, where the parser would see parts in the reflection."""

@@ -1,0 +1,21 @@
+"""Opens a model of any kind."""
+
+from pathlib import Path
+from typing import Any
+
+import fm_jax
+import s2f_jax
+from face_core import bundle, classifier
+from face_core.errors import check_choice
+
+_SHIPPED = {"frankenmask": (fm_jax, "FrankenMask"), "parser": (fm_jax, "Parser"), "s2fgan": (s2f_jax, "S2FGAN")}
+
+
+def load(path: Path, dtype: str = "auto") -> Any:
+    """A model's name stands for its shipped weights, unless there is such a folder."""
+    if str(path) in _SHIPPED and not path.exists():
+        return getattr(*_SHIPPED[str(path)]).load(dtype=dtype)
+    classes = _SHIPPED | {"classifier": (classifier, "Classifier"), "renderer": (fm_jax, "Renderer")}
+    stored = bundle.load(path)
+    check_choice(f"The kind of {path}", kind := stored.description.get("kind", ""), classes)
+    return getattr(*classes[kind])(stored, dtype)

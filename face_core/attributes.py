@@ -1,0 +1,6 @@
+"""The twelve of CelebA's attributes that S2FGAN's paper edits and judges, in its order."""
+
+PAPER_ATTRIBUTES = (
+    *("smiling", "male", "no_beard", "eyeglasses", "young", "bangs"),
+    *("narrow_eyes", "pale_skin", "big_lips", "big_nose", "mustache", "chubby"),
+)

@@ -1,0 +1,1 @@
+"""What an evaluation finds: tables, and the ways to show them."""

@@ -1,0 +1,1 @@
+"""The tables of FrankenMask's paper, and our own on masks."""

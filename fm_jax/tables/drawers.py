@@ -1,0 +1,176 @@
+"""What turns a table's masks into pictures: SEAN, the warp, or a folder that an outside generator filled."""
+
+import copy
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from face_core import files, images, masks
+from face_core.data.dataset import Batch
+from face_core.data.held_out import HeldOut
+from face_core.errors import InputError, listed
+from face_core.files import PathLike
+from face_core.parts import Classes
+from face_core.report.api import summary
+from fm_jax.parser.crops import Crop, Photo
+from fm_jax.parser.face import SIDE, Face
+from fm_jax.renderer.interface import Donor, Edit
+from fm_jax.renderer.sean.api import Renderer
+from fm_jax.renderer.warp.api import WarpRenderer
+
+WARP = "warp"
+TRUE = "true"  # The set of true masks. Each model has a set of reconstructions and one of swaps.
+_REMEMBERED_STYLES = 256
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Sample:
+    """A test face. Its name can be a file's."""
+
+    name: str
+    photo: np.ndarray
+    mask: np.ndarray
+
+    @property
+    def labels(self) -> masks.Named:
+        return masks.Named(self.name, self.mask)
+
+
+class Request(NamedTuple):
+    """A mask to draw in the target's style. `parts` are the class ids that came from the donor."""
+
+    name: str
+    mask: np.ndarray
+    target: Sample
+    donor: Sample | None = None
+    parts: Sequence[int] = ()
+
+
+def file_name(name: str) -> str:
+    return name.replace("%", "%25").replace("/", "%2F").replace("\\", "%5C")
+
+
+def names(test: HeldOut, rows: Iterable[int]) -> list[str]:
+    return [file_name(test.data.ids[row]) for row in rows]
+
+
+def samples(test: HeldOut, batch: Batch) -> list[Sample]:
+    return list(map(Sample, names(test, batch["row"]), batch["image"], batch["mask"]))
+
+
+class Drawer:
+    """Draws at `side` pixels. What it refuses to draw is None."""
+
+    name: str
+    side: int
+    summary: str
+
+    def has(self, group: str, wanted: Sequence[str]) -> bool:
+        """Whether it can draw a set, whose pictures have these names."""
+        return True
+
+    def label(self, row: str) -> str:
+        return f"{self.name}: {row}"
+
+    def draw(self, group: str, request: Request) -> np.ndarray | None:
+        raise NotImplementedError
+
+
+class _Sean(Drawer):
+    def __init__(self, path: PathLike, test: HeldOut, dtype: str) -> None:
+        self._renderer = renderer = Renderer.load(path, dtype, "official")
+        if renderer.classes != test.data.classes:
+            raise InputError(f"The classes of the renderer {path} are not those of {test.data.name}.")
+        test.refuse_seen(renderer.description, f"the renderer {path}")
+        self.name, self.side, self.summary = str(path), renderer.resolution, summary(renderer, "SEAN")
+        self._styles = functools.lru_cache(_REMEMBERED_STYLES)(lambda own: renderer.styles((own.photo, own.mask)))
+
+    def draw(self, group: str, request: Request) -> np.ndarray:
+        """Only shapes are swapped: a part takes its donor's style only where the target has none."""
+        styles = copy.copy(self._styles(request.target))
+        for label in request.parts:
+            if not styles[label].any():
+                styles[label] = self._styles(request.donor)[label]
+        return self._renderer(request.mask, styles)
+
+
+class _Warp(Drawer):
+    def __init__(self, test: HeldOut) -> None:
+        if not test.data.classes.is_face:
+            raise InputError(f"The warp renderer needs the 19 face classes, which {test.data.name} lacks.")
+        self.name, self.side = WARP, test.data.size
+        self.summary = "moves the photo's own pixels, so a true mask gives the photo back"
+
+    def draw(self, group: str, request: Request) -> np.ndarray | None:
+        def face(sample: Sample) -> Face:
+            mask = images.resize_labels(sample.mask, SIDE, SIDE)
+            return Face(sample.name, Photo(sample.photo), Crop.middle(self.side, self.side), mask, lambda *_: mask)
+
+        if request.donor is None and np.array_equal(request.mask, request.target.mask):
+            return request.target.photo
+        donors = dict.fromkeys(request.parts, Donor(face(request.donor))) if request.donor else {}
+        edit = Edit(face(request.target), images.resize_labels(request.mask, SIDE, SIDE), donors, {})
+        try:
+            return WarpRenderer().render(edit)
+        except InputError:  # The mask has a part that no photo shows.
+            return None
+
+
+class _Folder(Drawer):
+    """Holds a folder for each set, or else one set's pictures, which then stand in the place of the true masks'."""
+
+    def __init__(self, path: PathLike, test: HeldOut) -> None:
+        self.name, self.side, self.summary = str(path), test.data.size, "pictures from an outside generator"
+        if not (root := Path(path).expanduser()).is_dir():
+            raise InputError(f"{path} is not a folder.")
+        self._is_flat = bool(images.in_folder(root))
+        self._folders = {TRUE: root} if self._is_flat else {own.name: own for own in root.iterdir() if own.is_dir()}
+        self._pictures = functools.cache(lambda group: images.in_folder(self._folders[group]))
+
+    def has(self, group: str, wanted: Sequence[str]) -> bool:
+        if group in self._folders and (lacking := [name for name in wanted if name not in self._pictures(group)]):
+            raise InputError(f"{self._folders[group]} has no picture named {listed(lacking, 3)}.")
+        return group in self._folders
+
+    def label(self, row: str) -> str:
+        return self.name if self._is_flat else super().label(row)
+
+    def draw(self, group: str, request: Request) -> np.ndarray:
+        picture = images.open_picture(path := self._pictures(group)[request.name], str(path))
+        if picture.width != picture.height:
+            raise InputError(f"{path} is {picture.width} x {picture.height} pixels, and a rendering must be square.")
+        return np.asarray(images.to_rgb(picture))
+
+
+def open_all(renderers: Sequence[PathLike], pictures: Sequence[PathLike], test: HeldOut, dtype: str) -> list[Drawer]:
+    drawers: list[Drawer] = [_Warp(test) if str(own) == WARP else _Sean(own, test, dtype) for own in renderers]
+    drawers += [_Folder(folder, test) for folder in pictures]
+    if len({drawer.name for drawer in drawers}) < len(drawers):
+        raise InputError("A renderer or a folder of pictures is named twice.")
+    return drawers
+
+
+def choose(drawers: Sequence[Drawer], groups: dict[str, tuple[str, list[str]]]) -> dict[str, tuple[Drawer, str]]:
+    """Takes each set's title and picture names, and gives each row of a table its drawer and its set."""
+    rows: dict[str, tuple[Drawer, str]] = {}
+    for drawer in drawers:
+        if not (own := {drawer.label(t): (drawer, g) for g, (t, wanted) in groups.items() if drawer.has(g, wanted)}):
+            raise InputError(f"{drawer.name} holds no pictures, and none of the folders {listed(list(groups))}.")
+        rows |= own
+    return rows
+
+
+def write(folder: PathLike, batches: Iterable[dict[str, list[Request]]], classes: Classes) -> int:
+    """Writes each set's masks, and the photos whose styles they take, for an outside generator."""
+    with files.staged(Path(folder).expanduser()) as root:
+        root.mkdir()
+        for group, requests in (item for batch in batches for item in batch.items()):
+            for request in requests:
+                masks.save_mask(request.mask, classes, root / group / "masks" / f"{request.name}.png")
+                masks.save_mask(request.target.mask, classes, root / group / "photo_masks" / f"{request.name}.png")
+                images.save(request.target.photo, root / group / "photos" / f"{request.name}.jpg")
+        return sum(1 for _ in root.glob("*/masks/*"))

@@ -1,0 +1,105 @@
+"""Table 1, renderings of true and of reconstructed masks, and Table 4, the same by code size."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from face_core.data import batches
+from face_core.data.held_out import HeldOut
+from face_core.metrics.networks import Networks
+from face_core.metrics.scorer import Scorer
+from face_core.report.tables import Grid, Missing, Table
+from fm_jax.api import FrankenMask
+from fm_jax.model import Architecture
+from fm_jax.tables import drawers, published
+from fm_jax.tables.drawers import TRUE, Drawer, Request
+
+Models = Mapping[str, FrankenMask]
+_FIELDS = "image", "mask"
+_METRICS = "PSNR", "SSIM", "LPIPS", "FID", "KID", "FRD"
+_SHOWN = 4
+
+
+def requests(test: HeldOut, models: Models) -> Iterator[dict[str, list[Request]]]:
+    for batch in batches.with_progress(test.data, test.rows(_FIELDS), _FIELDS, "Reconstructing"):
+        faces = drawers.samples(test, batch)
+        labels = [face.labels for face in faces]
+        sets = {drawers.file_name(name): model.reconstruct(labels) for name, model in models.items()}
+        yield {
+            group: [Request(face.name, mask, face) for face, mask in zip(faces, own, strict=True)]
+            for group, own in ({TRUE: batch["mask"]} | sets).items()
+        }
+
+
+def _varied(models: Models) -> dict[str, int]:
+    """The code sizes of the paper's whole network, where they differ."""
+    sizes = {
+        name: arch.code_size
+        for name, model in models.items()
+        if isinstance(arch := model.architecture, Architecture)
+        and arch.network == "frankenmask"
+        and arch.transformer_layers
+    }
+    return sizes if len(set(sizes.values())) > 1 else {}
+
+
+def has_code_sizes(models: Models) -> bool:
+    return bool(_varied(models))
+
+
+def tables(
+    test: HeldOut, models: Models, sources: Sequence[Drawer], networks: Networks, side: int, wanted: Sequence[str]
+) -> Iterator[Table]:
+    rows, sizes = test.rows(_FIELDS), _varied(models)
+    models = models if "1" in wanted else {name: models[name] for name in sizes}
+    names = drawers.names(test, rows)
+    groups = {TRUE: ("true mask", names)} if "1" in wanted else {}
+    lines = drawers.choose(sources, groups | {drawers.file_name(name): (name, names) for name in models})
+    scorer = Scorer(_METRICS if "1" in wanted else ("PSNR", "FID"), networks, test, rows, side)
+    figures: list[Grid] = []
+    for batch in requests(test, models):
+        made = {line: [drawer.draw(group, own) for own in batch[group]] for line, (drawer, group) in lines.items()}
+        scorer.add(made, np.stack([request.target.photo for request in batch[TRUE]]))
+        figures = figures or _grids(test, batch, lines, made)
+    scores = {line: scorer.cells(line) for line in lines}
+    refused = {line: len(rows) - scorer.counts[line] for line in lines}
+    notes = [f"{line} leaves out {count:,} masks that it cannot draw." for line, count in refused.items() if count]
+    protocol = scorer.protocol() | {"renderers": {drawer.name: drawer.summary for drawer in sources}}
+    if "1" in wanted:
+        title, paper = "Table 1: renderings against the real photos", (published.RECONSTRUCTION, published.MEASURED_ON)
+        yield Table("1", title, scorer.formats, scores, protocol, *paper, notes, figures)
+    if "4" in wanted:
+        yield _code_sizes(sizes, sources, scores, scorer, protocol)
+
+
+def _code_sizes(
+    sizes: Mapping[str, int], sources: Sequence[Drawer], scores: Mapping[str, dict], scorer: Scorer, protocol: dict
+) -> Table:
+    base = next((name for name in sizes if sizes[name] == published.CODE_SIZE), next(iter(sizes)))
+    columns, formats = dict.fromkeys(["PSNR", "FID", scorer.column("FID")]), {"code size": "{:,.0f}"}
+    for column in columns:
+        formats |= {column: scorer.formats[column], f"{column} change": "{:+.2f}"}
+
+    def change(own: float | Missing, before: float | Missing) -> float | Missing:
+        return own if isinstance(own, Missing) else before if isinstance(before, Missing) else own - before
+
+    rows = {}
+    for drawer in sources:
+        for name in sorted(sizes, key=sizes.__getitem__):
+            if {line := drawer.label(name), base_line := drawer.label(base)} <= scores.keys() and line != drawer.name:
+                changes = {f"{own} change": change(scores[line][own], scores[base_line][own]) for own in columns}
+                rows[line] = {"code size": sizes[name], **scores[line], **changes}
+    paper = published.CODE_SIZES, published.MEASURED_ON
+    return Table("4", "Table 4: code sizes", formats, rows, protocol, *paper, [f"Changes are from {base}."])
+
+
+def _grids(
+    test: HeldOut,
+    batch: Mapping[str, list[Request]],
+    lines: Mapping[str, tuple[Drawer, str]],
+    made: Mapping[str, Sequence[np.ndarray | None]],
+) -> list[Grid]:
+    faces, palette = [request.target for request in batch[TRUE][:_SHOWN]], test.data.classes.palette()
+    drawn = {face.name: [face.photo, *(own[row] for own in made.values())] for row, face in enumerate(faces)}
+    masks = {face.name: [palette[own[row].mask] for own in batch.values()] for row, face in enumerate(faces)}
+    return [Grid("Masks", list(batch), masks), Grid("Renderings", ["photo", *lines], drawn)]

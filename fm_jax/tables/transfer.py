@@ -1,0 +1,126 @@
+"""Tables 2 and 3: whether a classifier still sees an attribute once the parts that make it come from a donor."""
+
+import collections
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from face_core import masks
+from face_core.classifier.evaluate import Judge
+from face_core.data import batches
+from face_core.data.held_out import HeldOut
+from face_core.report.tables import Grid, Missing, Table
+from fm_jax.api import FrankenMask
+from fm_jax.tables import drawers, published
+from fm_jax.tables.drawers import TRUE, Drawer, Request, Sample
+
+DONORS = 5
+SWAPS = "-swaps"  # Ends the name of a model's set of swaps.
+_FIELDS = "image", "mask"
+_SHOWN = 3
+
+
+class Case(NamedTuple):
+    """`targets` are the test rows that have the attribute, and `sensitivity` is the classifier's on their photos."""
+
+    attribute: str
+    part: str
+    targets: np.ndarray
+    donors: list[Sample]
+    sensitivity: float
+
+    def name(self, donor: Sample, target: str) -> str:
+        return f"{self.attribute}-{donor.name}-{target}"
+
+
+class Transfer:
+    def __init__(self, test: HeldOut, models: Mapping[str, FrankenMask], judge: Judge) -> None:
+        self._test, self._judge, self._rows = test, judge, test.rows([*_FIELDS, "attributes"])
+        self._models = {drawers.file_name(name) + SWAPS: (name, model) for name, model in models.items()}
+        self._verdicts = judge.verdicts(test, self._rows)
+        planned = {attribute: self._plan(attribute, part) for attribute, part in published.SWAPPED_PARTS.items()}
+        self._cases = [case for case in planned.values() if isinstance(case, Case)]
+        self._missing = {attribute: why for attribute, why in planned.items() if isinstance(why, Missing)}
+
+    def _plan(self, attribute: str, part: str) -> Case | Missing:
+        if attribute not in self._verdicts:
+            return Missing("no label", "The data or the classifier lacks this attribute.")
+        (has, sees), data, donors = self._verdicts[attribute], self._test.data, list[Sample]()
+        for row in np.random.default_rng(self._test.seed).permutation(self._rows[has & sees]).tolist():
+            [face] = drawers.samples(self._test, data.read([row], _FIELDS) | {"row": np.array([row])})
+            if masks.plane(face.mask, data.classes.select(part)).any():
+                donors.append(face)
+            if len(donors) == DONORS:
+                break
+        if not donors:
+            return Missing("no donor", "The classifier sees this attribute in no test face that has it.")
+        return Case(attribute, part, self._rows[has], donors, float(sees[has].mean()))
+
+    def requests(self) -> Iterator[dict[str, list[Request]]]:
+        return (batch for case in self._cases for batch in self._requests(case))
+
+    def _requests(self, case: Case) -> Iterator[dict[str, list[Request]]]:
+        parts = self._test.data.classes.select(case.part)
+        for batch in batches.with_progress(self._test.data, case.targets, _FIELDS, case.attribute):
+            faces = drawers.samples(self._test, batch)
+            yield {TRUE: [Request(face.name, face.mask, face) for face in faces]}
+            for donor in case.donors:
+                yield {
+                    group: [
+                        Request(case.name(donor, face.name), mask, face, donor, parts)
+                        for face, mask in zip(
+                            faces, model.swap([own.labels for own in faces], **{case.part: donor.labels}), strict=True
+                        )
+                    ]
+                    for group, (_, model) in self._models.items()
+                }
+
+    def _lines(self, sources: Sequence[Drawer]) -> dict[str, tuple[Drawer, str]]:
+        targets = [(case, name) for case in self._cases for name in drawers.names(self._test, case.targets)]
+        swapped = [case.name(donor, name) for case, name in targets for donor in case.donors]
+        groups = {group: (name, swapped) for group, (name, _) in self._models.items()}
+        return drawers.choose(sources, {TRUE: ("no swap", [name for _, name in targets])} | groups)
+
+    def table(self, sources: Sequence[Drawer]) -> Table:
+        lines, refused, figures = self._lines(sources), collections.Counter[str](), []
+        rows: dict[str, dict[str, float | Missing]] = {line: {**self._missing} for line in ["real photos", *lines]}
+        for case in self._cases:
+            seen, asked, shown = collections.Counter[str](), collections.Counter[str](), dict[str, list]()
+            column = self._judge.classifier.attributes.index(case.attribute)
+            for batch in self._requests(case):
+                for line, (drawer, group) in lines.items():
+                    if group in batch:
+                        made = [drawer.draw(group, request) for request in batch[group]]
+                        if pictures := [picture for picture in made if picture is not None]:
+                            seen[line] += int((self._judge.classifier(pictures)[:, column] > 0).sum())
+                        asked[line] += len(made)
+                        refused[line] += len(made) - len(pictures)
+                        shown.setdefault(line, made[:_SHOWN])
+            rows["real photos"][case.attribute] = case.sensitivity
+            for line in lines:
+                rows[line][case.attribute] = seen[line] / asked[line]
+            figures.append(self._grid(case, shown))
+        notes = [
+            "A cell is the share of faces with the attribute in which the classifier sees it, as a mean over donors.",
+            *(f"{line} cannot draw {count:,} swaps, which count as unseen." for line, count in (+refused).items()),
+        ]
+        protocol = self._judge.protocol(self._test, self._rows) | {
+            "renderers": {drawer.name: f"{drawer.summary}, drawn at {drawer.side} px" for drawer in sources},
+            "faces with each attribute": {case.attribute: len(case.targets) for case in self._cases},
+            "donors": {
+                case.attribute: f"{case.part} of {', '.join(donor.name for donor in case.donors)}"
+                for case in self._cases
+            },
+        }
+        formats, paper = dict.fromkeys(published.SWAPPED_PARTS, "{:.1%}"), (published.TRANSFER, published.MEASURED_ON)
+        return Table("2", "Tables 2 and 3: attribute transfer", formats, rows, protocol, *paper, notes, figures)
+
+    def _grid(self, case: Case, shown: Mapping[str, list]) -> Grid:
+        rows = case.targets[:_SHOWN]
+        faces = drawers.samples(self._test, self._test.data.read(rows.tolist(), _FIELDS) | {"row": rows})
+        pictures = {
+            face.name: [face.photo, case.donors[0].photo, *(own[row] for own in shown.values())]
+            for row, face in enumerate(faces)
+        }
+        return Grid(f"{case.attribute}: the donor's {case.part}", ["target", "donor", *shown], pictures)

@@ -1,4 +1,4 @@
-"""What S2FGAN learns, and what its command and its evaluation do."""
+"""What S2FGAN learns, and what its command and its edit accuracy do."""
 
 import json
 import shlex
@@ -90,17 +90,18 @@ def judge(tmp_path_factory):
 
 
 def test_evaluation_counts_what_the_classifier_sees(dis, judge, capsys):
-    assert cli.main(["evaluate", str(dis[0]), "--classifier", str(judge), "--shift", "2", "--json"]) == 0
+    assert cli.main(["evaluate", str(dis[0]), f"--classifier={judge}", "--shift=2", "--table=1", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     data, model, sees = procedural.dataset(64, 32), s2f_jax.S2FGAN.load(dis[0]), classifier.Classifier.load(judge)
     test = data.read(np.flatnonzero(data.is_test("seeded")), ["sketch", "image", "attributes"])
     assert result["faces"] == len(test["sketch"])
-    codes = model._run("encode_sketch", test["sketch"])
+    codes = model.encode_prepared(test["sketch"])
     for name, shares in result["attributes"].items():
         labels, column = test["attributes"][:, data.attributes.index(name)], sees.attributes.index(name)
         edited = model.decode(model.edit(codes, **{name: -2.0 * labels}))
         assert shares["edited"] == np.mean(sees(edited)[:, column] * labels < 0)
         assert shares["classifier_accuracy"] == np.mean(sees(test["image"])[:, column] * labels > 0)
+    assert model.evaluate(None, judge, shift=2)["attributes"] == result["attributes"]
 
 
 def test_a_classifier_that_saw_the_test_faces_is_refused(dis, judge, tmp_path):

@@ -47,7 +47,7 @@ def lines(table: Table, width: int) -> Iterator[str]:
     for block in _blocks(widths, width):
         yield from (line(row, block) for row in ours)
         if shown := [line(row, block) for row in published if any(row[column] for column in block[1:])]:
-            yield from (f"-- Published, on {table.published_on}", *shown)
+            yield from (printable(f"-- Published, on {table.published_on}"), *shown)
         yield ""
     for text in *table.footnotes, *(f"{key}: {described(value)}" for key, value in table.protocol.items()):
         yield from wrapped(text, width, "  ")

@@ -121,6 +121,7 @@ def _parser() -> Parser:
     layout.add_argument("generator", choices=("sean", "maskgan", "inade", "scgan"))
     layout.add_argument("masks", type=Path, help="an aligned mask, or a folder of them")
     layout.add_argument("photos", type=Path, help="the photo that gives the style, or a folder matched by name")
+    layout.add_argument("--photo-masks", type=Path, help="the masks of aligned photos, which skips the parser")
     layout.add_argument("-o", "--output", type=Path, required=True, help="the folder to create")
     add_label_order(layout)
 

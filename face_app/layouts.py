@@ -24,18 +24,27 @@ _FOLDERS = {
 def layout(arguments: Namespace) -> None:
     if not files.is_vacant(arguments.output):
         raise InputError(f"{arguments.output} exists already. Name a new folder.")
-    pairs, parser = jobs.matched([arguments.masks, arguments.photos]), fm_jax.Parser.load()
+    pairs = jobs.matched([arguments.masks, arguments.photos, *filter(None, [arguments.photo_masks])])
+    parser = fm_jax.Parser.load()
+
+    def read(path: Path) -> np.ndarray:
+        return images.resize_labels(masks.read_and_tell(path, parser.classes, "", arguments.label_order), _SIDE, _SIDE)
+
+    def aligned(path: Path, its_mask: Path | None = None) -> dict[str, np.ndarray]:
+        if its_mask:
+            return {"photo": images.square(images.open_picture(path, str(path)), _SIDE), "photo_mask": read(its_mask)}
+        return {"photo": (face := parser.find(path)).aligned(_SIDE), "photo_mask": face.mask}
+
     with files.staged(arguments.output) as folder:
-        for number, (mask_path, photo_path) in enumerate(tqdm(pairs, unit=" faces", leave=False, disable=None)):
-            mask = masks.read_and_tell(mask_path, parser.classes, "", arguments.label_order)
-            mask, face = images.resize_labels(mask, _SIDE, _SIDE), parser.find(photo_path)
+        for number, (mask_path, *photo) in enumerate(tqdm(pairs, unit=" faces", leave=False, disable=None)):
+            mask = read(mask_path)
             instances = (np.cumsum(np.bincount(mask.ravel()) > 0) - 1).astype(np.uint8)[mask]
-            pictures = {"mask": mask, "photo": face.aligned(_SIDE), "photo_mask": face.mask, "instances": instances}
+            pictures = {"mask": mask, "instances": instances, **aligned(*photo)}
             for kind, place in _FOLDERS[arguments.generator].items():
                 images.save(pictures[kind], Path(folder, place, f"{number}.{'jpg' if kind == 'photo' else 'png'}"))
         if arguments.generator == "scgan":
             (folder / "test_list.txt").write_text("".join(f"{number}.jpg\n" for number in range(len(pairs))))
         with (folder / "names.csv").open("w", encoding="utf-8", errors="surrogateescape", newline="") as table:
-            rows = ((number, mask.name, photo.name) for number, (mask, photo) in enumerate(pairs))
+            rows = ((number, mask.name, photo.name) for number, (mask, photo, *_) in enumerate(pairs))
             csv.writer(table).writerows([("number", "mask", "photo"), *rows])
     print(f"Wrote {len(pairs):,} faces to {arguments.output}")

@@ -1,10 +1,13 @@
 """FrankenMask's tables, through `faces evaluate`."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from skimage import metrics
 
@@ -89,6 +92,19 @@ def test_table_1_scores_an_outside_generators_pictures(faces, tmp_path):
     assert "must be square" in faces("hard --pictures drawn", 1)
     first.unlink()
     assert f"has no picture named {TEST_ROWS[0]}" in faces("hard --pictures drawn", 1)
+
+
+def test_pictures_that_a_layout_numbered_are_found_by_its_table(faces, command, tmp_path):
+    faces("hard --write-masks out --limit 3")
+    command("layout maskgan out/true/masks out/true/photos --photo-masks out/true/photo_masks -o laid")
+    shutil.copy("laid/names.csv", "laid/test_img")
+    assert faces("hard --pictures laid/test_img --table 1 --limit 3 --json")["1"]["rows"]["laid/test_img"]["PSNR"] > 30
+
+
+@given(st.lists(st.sampled_from(["a", "runs/a", "a-swaps", "true", ".", "..", "1-a", "a\\b"]), unique=True))
+def test_each_models_masks_get_a_folder_of_their_own(models):
+    folders = [drawers.TRUE, *(own + end for own in drawers.groups(models).values() for end in ("", drawers.SWAPS))]
+    assert len(set(folders)) == len(folders) and all(re.fullmatch(r"\w[\w%.-]*", folder) for folder in folders)
 
 
 @pytest.mark.filterwarnings("ignore:These weights have no mean style")
@@ -206,7 +222,7 @@ def test_faces_that_were_prepared_again_are_still_known(tmp_path):
         ("hard --write-masks sean", "exists already"),
         ("hard --write-masks out --json", "second run"),
         ("hard --pictures nowhere", "not a folder"),
-        ("hard --pictures judge", "none of the folders true, hard"),
+        ("hard --pictures judge", "no folder judge/true"),
         ("hard --renderer warp --renderer warp", "named twice"),
     ],
 )

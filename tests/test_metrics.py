@@ -180,7 +180,7 @@ def test_lpips_refuses_another_trunks_heads(tmp_path):
 
 def test_the_photos_statistics_are_kept_for_the_same_protocol_only(narrow, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    (real, made), sources = features.pictures(), NOTHING | {"inception": narrow}
+    made, sources = features.pictures()[1], NOTHING | {"inception": narrow}
     first = scores(["FID", "KID"], sources)
     [kept] = files.cache("statistics").iterdir()
     written = kept.stat().st_mtime_ns

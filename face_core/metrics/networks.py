@@ -50,7 +50,9 @@ KNOWN = {
         facenet.convert,
     ),
 }
-_HEAD_DIGESTS = {"alex": "df73285e", "vgg": "a78928a0"}
+# For each trunk, where the lpips package keeps its linear heads, and their digest.
+_HEADS = {"alexnet": ("weights/v0.1/alex.pth", "df73285e"), "vgg16": ("weights/v0.1/vgg.pth", "a78928a0")}
+_HEADS_ADVICE = f"Run `pip install torch && pip install --no-deps lpips`, or pass --weights {HEADS}=FILE."
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -80,28 +82,38 @@ class Networks:
 
     def _get(self, name: str) -> Network | Missing:
         home, folder = KNOWN[name].home, files.cache("weights")
-        is_file = home.startswith("https:")
-        default = str(folder / Path(home).name) if is_file else home
-        advice = f"Download {home} into {folder}, or pass" if is_file else f"Pass --weights {name}={home}, or"
-        network = self._open(name, default, f"{advice} --weights {name}=FILE.", functools.partial(_load, name))
-        if isinstance(network, Missing) or KNOWN[name].convert is not lpips.convert_trunk:
-            return network
-        [trunk], package = network.params, importlib.util.find_spec("lpips")
-        installed = Path(package.origin).parent if package and package.origin else folder
-        default = str(installed / "weights" / "v0.1" / f"{trunk}.pth")
-        advice = f"Run `pip install torch && pip install --no-deps lpips`, or pass --weights {HEADS}=FILE."
-        return self._open(HEADS, default, advice, functools.partial(_with_heads, network))
+        if home.startswith("https:"):
+            default, advice = folder / Path(home).name, f"Download {home} into {folder}, or pass --weights {name}=FILE."
+        else:
+            default, advice = Path(home), f"Pass --weights {name}=FILE, with the model.safetensors of {home}."
+        load = functools.partial(self._open, name, default, advice, functools.partial(_load, name))
+        if name not in _HEADS:
+            return load()
+        package = importlib.util.find_spec("lpips")
+        heads = (Path(package.origin).parent if package and package.origin else folder) / _HEADS[name][0]
+        if not self._source(HEADS, heads) and not default.is_absolute():  # Spares a large download.
+            return _missing(HEADS, _HEADS_ADVICE)
+        if isinstance(trunk := load(), Missing):
+            return trunk
+        return self._open(HEADS, heads, _HEADS_ADVICE, functools.partial(_with_heads, trunk, _HEADS[name][1]))
 
-    def _open(self, name: str, default: str, advice: str, load: Callable[[str], Network]) -> Network | Missing:
-        source, why = self._sources.get(name, default), ""
+    def _source(self, name: str, default: Path) -> str | None:
+        """A default that is not a whole path is a hub name."""
+        if name in self._sources:
+            return None if self._sources[name] == NONE else self._sources[name]
+        return default.as_posix() if not default.is_absolute() or default.exists() else None
+
+    def _open(self, name: str, default: Path, advice: str, load: Callable[[str], Network]) -> Network | Missing:
         try:
-            if source != NONE and (name in self._sources or not Path(source).is_absolute() or Path(source).exists()):
-                return load(source)
+            return load(source) if (source := self._source(name, default)) else _missing(name, advice)
         except InputError as error:
             if name in self._sources:
                 raise
-            why = f" {error}"
-        return Missing("no weights", f"The weights of {name} are not at hand.{why} {advice}")
+            return _missing(name, f"{error} {advice}")
+
+
+def _missing(name: str, advice: str) -> Missing:
+    return Missing("no weights", f"The weights of {name} are not at hand. {advice}")
 
 
 def _read(source: str, what: str, build: Callable[[Mapping[str, np.ndarray]], Any]) -> tuple[Any, str]:
@@ -123,7 +135,7 @@ def _load(name: str, source: str) -> Network:
 
     def build(state: Mapping[str, np.ndarray]) -> Any:
         params = known.convert(state)
-        if known.convert is not lpips.convert_trunk:
+        if name not in _HEADS:
             jax.eval_shape(facenet.embed if name == "vggface2" else inception.features_and_logits, params, _BLANK)
         return params
 
@@ -133,14 +145,14 @@ def _load(name: str, source: str) -> Network:
     return Network(params, known.title if is_standard else given, is_standard, digest, f"{given} (SHA-256 {short})")
 
 
-def _with_heads(trunk: Network, source: str) -> Network:
+def _with_heads(trunk: Network, standard: str, source: str) -> Network:
     def build(state: Mapping[str, np.ndarray]) -> Any:
         params = trunk.params | {"heads": lpips.convert_heads(state)}
         jax.eval_shape(lambda own, picture: lpips.distances(own, picture, picture[None]), params, _BLANK)
         return params
 
     params, digest = _read(source, f"LPIPS's heads for {trunk.title}", build)
-    is_standard, given = digest.startswith(_HEAD_DIGESTS[next(iter(trunk.params))]), Path(source).name
+    is_standard, given = digest.startswith(standard), Path(source).name
     return Network(
         params,
         trunk.title if is_standard else f"{trunk.title}, {given}",

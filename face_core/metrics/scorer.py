@@ -58,12 +58,12 @@ class Scorer:
         for metric in metrics:
             self._add_columns(metric, networks)
         self._paired = {
-            column: sharding.RowMap(_PAIRED[metric], network and network.params, on_cpu=2)
+            column: sharding.RowMap(_PAIRED[metric], network and network.params, on_cpu=1)
             for column, (metric, network) in self._measured.items()
             if metric in _PAIRED
         }
         unpaired = {network for metric, network in self._measured.values() if network and metric not in _PAIRED}
-        self._inceptions = {own: sharding.RowMap(inception.features_and_logits, own.params, 4) for own in unpaired}
+        self._inceptions = {own: sharding.RowMap(inception.features_and_logits, own.params, 2) for own in unpaired}
         self._sums: dict[tuple[str, str], float] = collections.defaultdict(float)
         self._tallies: dict[tuple[str, Network], Tally] = collections.defaultdict(lambda: Tally(len(rows), test.seed))
         self.counts: collections.Counter[str] = collections.Counter()

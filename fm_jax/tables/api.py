@@ -19,7 +19,7 @@ from fm_jax import evaluate
 from fm_jax.api import FrankenMask
 from fm_jax.model import Architecture
 from fm_jax.parser.api import Parser
-from fm_jax.tables import drawers, on_masks, reconstruction, transfer
+from fm_jax.tables import drawers, on_masks, reconstruction
 from fm_jax.tables.transfer import Transfer
 
 _NO_RENDERER = "a renderer: --renderer with SEAN's weights or warp, or --pictures from an outside generator."
@@ -37,9 +37,6 @@ def _lacks(settings: Settings, test: HeldOut, models: Mapping[str, FrankenMask],
     judged = drawing or ("" if settings.classifier else judging.LACK.format(split=test.split))
     judged = judged if test.data.classes.is_face else "the 19 face classes."
     sizes = drawing or ("" if reconstruction.has_code_sizes(models) else "models of two code sizes or more.")
-    groups = [drawers.TRUE, *(drawers.file_name(name) + end for name in models for end in ("", transfer.SWAPS))]
-    if can_draw and (len(set(groups)) < len(groups) or {".", ".."} & set(groups)):
-        raise InputError(f"Each model's name must be able to name a folder of its own, unlike: {', '.join(groups)}.")
     return {"1": drawing, "2": judged, "3": judged, "4": sizes}
 
 
@@ -77,11 +74,12 @@ def report(
     tables, details = list[Table](), dict[str, Any]()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InputNotice)  # They would tell of single faces, such as a donor's shut mouth.
+        # Planned first, so that a missing picture stops the run before the long work.
+        transfer = Transfer(test, models, judge, sources) if judge and {"2", "3"} & set(wanted) else None
         if {"1", "4"} & set(wanted):
             side = settings.side([drawer.side for drawer in sources], test)
             tables += reconstruction.tables(test, models, sources, Networks(settings.weights), side, wanted)
-        if judge and {"2", "3"} & set(wanted):
-            tables.append(Transfer(test, models, judge).table(sources))
+        tables += [transfer.table()] if transfer else []
     protocol = test.protocol(test.rows(["mask"]), test.data.size)
     if "masks" in wanted:
         results = {name: evaluate.reconstruction(model, test) for name, model in models.items()}
@@ -91,6 +89,8 @@ def report(
         results = {name: evaluate.swaps(model, test) for name, model in models.items()}
         tables.append(on_masks.swaps(results, protocol))
         details["swaps"] = next(iter(results.values()))
+    elif swaps and not settings.tables:
+        details["swaps"] = evaluate.swaps(next(iter(models.values())), test)  # It only says why it is skipped.
     described = {name: _describe(model) for name, model in models.items()}
     return Report.of("FrankenMask", described, tables, test, details, not_made)
 

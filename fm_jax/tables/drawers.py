@@ -1,9 +1,9 @@
 """What turns a table's masks into pictures: SEAN, the warp, or a folder that an outside generator filled."""
 
-import copy
+import csv
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +23,8 @@ from fm_jax.renderer.sean.api import Renderer
 from fm_jax.renderer.warp.api import WarpRenderer
 
 WARP = "warp"
-TRUE = "true"  # The set of true masks. Each model has a set of reconstructions and one of swaps.
+# Masks come in groups: the true ones, and for each model its reconstructions and its swaps.
+TRUE, SWAPS = "true", "-swaps"
 _REMEMBERED_STYLES = 256
 
 
@@ -50,12 +51,20 @@ class Request(NamedTuple):
     parts: Sequence[int] = ()
 
 
-def file_name(name: str) -> str:
+def _file_name(name: str) -> str:
     return name.replace("%", "%25").replace("/", "%2F").replace("\\", "%5C")
 
 
+def groups(models: Collection[str]) -> dict[str, str]:
+    """Each model's group, which can name a folder. Models whose paths end alike are numbered."""
+    short = [_file_name(Path(name).name) for name in models]
+    taken = {TRUE, "", "..", *(name + SWAPS for name in short)}
+    are_distinct = len(set(short) - taken) == len(short)
+    return dict(zip(models, short if are_distinct else (f"{n}-{own}" for n, own in enumerate(short, 1)), strict=True))
+
+
 def names(test: HeldOut, rows: Iterable[int]) -> list[str]:
-    return [file_name(test.data.ids[row]) for row in rows]
+    return [_file_name(test.data.ids[row]) for row in rows]
 
 
 def samples(test: HeldOut, batch: Batch) -> list[Sample]:
@@ -70,7 +79,7 @@ class Drawer:
     summary: str
 
     def has(self, group: str, wanted: Sequence[str]) -> bool:
-        """Whether it can draw a set, whose pictures have these names."""
+        """Whether it can draw a group, whose pictures have these names."""
         return True
 
     def label(self, row: str) -> str:
@@ -91,7 +100,7 @@ class _Sean(Drawer):
 
     def draw(self, group: str, request: Request) -> np.ndarray:
         """Only shapes are swapped: a part takes its donor's style only where the target has none."""
-        styles = copy.copy(self._styles(request.target))
+        styles = self._styles(request.target).copy()
         for label in request.parts:
             if not styles[label].any():
                 styles[label] = self._styles(request.donor)[label]
@@ -120,21 +129,34 @@ class _Warp(Drawer):
             return None
 
 
+def _renderings(folder: Path) -> dict[str, Path]:
+    """With the table from `faces layout`, numbered pictures go by their masks' names."""
+    found = images.in_folder(folder)
+    if not (table := folder / "names.csv").exists():
+        return found
+    with table.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as lines:
+        return {Path(row[1]).stem: found[row[0]] for row in csv.reader(lines) if len(row) > 1 and row[0] in found}
+
+
 class _Folder(Drawer):
-    """Holds a folder for each set, or else one set's pictures, which then stand in the place of the true masks'."""
+    """Holds a folder for each group, or else pictures of the test faces, which take the place of the true masks'."""
 
     def __init__(self, path: PathLike, test: HeldOut) -> None:
         self.name, self.side, self.summary = str(path), test.data.size, "pictures from an outside generator"
         if not (root := Path(path).expanduser()).is_dir():
             raise InputError(f"{path} is not a folder.")
         self._is_flat = bool(images.in_folder(root))
-        self._folders = {TRUE: root} if self._is_flat else {own.name: own for own in root.iterdir() if own.is_dir()}
-        self._pictures = functools.cache(lambda group: images.in_folder(self._folders[group]))
+        self._folder = lambda group: root if self._is_flat else root / group
+        self._pictures = functools.cache(lambda group: _renderings(self._folder(group)))
 
     def has(self, group: str, wanted: Sequence[str]) -> bool:
-        if group in self._folders and (lacking := [name for name in wanted if name not in self._pictures(group)]):
-            raise InputError(f"{self._folders[group]} has no picture named {listed(lacking, 3)}.")
-        return group in self._folders
+        if self._is_flat and group != TRUE:
+            return False
+        if not (folder := self._folder(group)).is_dir():
+            raise InputError(f"There is no folder {folder}. Draw what --write-masks gives, or choose with --table.")
+        if lacking := [name for name in wanted if name not in self._pictures(group)]:
+            raise InputError(f"{folder} has no picture named {listed(lacking, 3)}.")
+        return True
 
     def label(self, row: str) -> str:
         return self.name if self._is_flat else super().label(row)
@@ -154,18 +176,18 @@ def open_all(renderers: Sequence[PathLike], pictures: Sequence[PathLike], test: 
     return drawers
 
 
-def choose(drawers: Sequence[Drawer], groups: dict[str, tuple[str, list[str]]]) -> dict[str, tuple[Drawer, str]]:
-    """Takes each set's title and picture names, and gives each row of a table its drawer and its set."""
-    rows: dict[str, tuple[Drawer, str]] = {}
-    for drawer in drawers:
-        if not (own := {drawer.label(t): (drawer, g) for g, (t, wanted) in groups.items() if drawer.has(g, wanted)}):
-            raise InputError(f"{drawer.name} holds no pictures, and none of the folders {listed(list(groups))}.")
-        rows |= own
-    return rows
+def choose(drawers: Sequence[Drawer], titles: dict[str, tuple[str, list[str]]]) -> dict[str, tuple[Drawer, str]]:
+    """Takes each group's title and picture names, and gives each line of a table its drawer and its group."""
+    return {
+        drawer.label(title): (drawer, group)
+        for drawer in drawers
+        for group, (title, wanted) in titles.items()
+        if drawer.has(group, wanted)
+    }
 
 
 def write(folder: PathLike, batches: Iterable[dict[str, list[Request]]], classes: Classes) -> int:
-    """Writes each set's masks, and the photos whose styles they take, for an outside generator."""
+    """Writes each group's masks, and the photos whose styles they take, for an outside generator."""
     with files.staged(Path(folder).expanduser()) as root:
         root.mkdir()
         for group, requests in (item for batch in batches for item in batch.items()):

@@ -24,10 +24,10 @@ def requests(test: HeldOut, models: Models) -> Iterator[dict[str, list[Request]]
     for batch in batches.with_progress(test.data, test.rows(_FIELDS), _FIELDS, "Reconstructing"):
         faces = drawers.samples(test, batch)
         labels = [face.labels for face in faces]
-        sets = {drawers.file_name(name): model.reconstruct(labels) for name, model in models.items()}
+        rebuilt = {group: models[name].reconstruct(labels) for name, group in drawers.groups(models).items()}
         yield {
             group: [Request(face.name, mask, face) for face, mask in zip(faces, own, strict=True)]
-            for group, own in ({TRUE: batch["mask"]} | sets).items()
+            for group, own in ({TRUE: batch["mask"]} | rebuilt).items()
         }
 
 
@@ -50,11 +50,9 @@ def has_code_sizes(models: Models) -> bool:
 def tables(
     test: HeldOut, models: Models, sources: Sequence[Drawer], networks: Networks, side: int, wanted: Sequence[str]
 ) -> Iterator[Table]:
-    rows, sizes = test.rows(_FIELDS), _varied(models)
-    models = models if "1" in wanted else {name: models[name] for name in sizes}
-    names = drawers.names(test, rows)
-    groups = {TRUE: ("true mask", names)} if "1" in wanted else {}
-    lines = drawers.choose(sources, groups | {drawers.file_name(name): (name, names) for name in models})
+    names = drawers.names(test, rows := test.rows(_FIELDS))
+    titles = {TRUE: ("true mask", names)} | {group: (name, names) for name, group in drawers.groups(models).items()}
+    lines = drawers.choose(sources, titles)
     scorer = Scorer(_METRICS if "1" in wanted else ("PSNR", "FID"), networks, test, rows, side)
     figures: list[Grid] = []
     for batch in requests(test, models):
@@ -69,7 +67,7 @@ def tables(
         title, paper = "Table 1: renderings against the real photos", (published.RECONSTRUCTION, published.MEASURED_ON)
         yield Table("1", title, scorer.formats, scores, protocol, *paper, notes, figures)
     if "4" in wanted:
-        yield _code_sizes(sizes, sources, scores, scorer, protocol)
+        yield _code_sizes(_varied(models), sources, scores, scorer, protocol)
 
 
 def _code_sizes(
@@ -86,7 +84,8 @@ def _code_sizes(
     rows = {}
     for drawer in sources:
         for name in sorted(sizes, key=sizes.__getitem__):
-            if {line := drawer.label(name), base_line := drawer.label(base)} <= scores.keys() and line != drawer.name:
+            if (line := drawer.label(name)) != drawer.name:  # A plain folder of pictures has no line for a model.
+                base_line = drawer.label(base)
                 changes = {f"{own} change": change(scores[line][own], scores[base_line][own]) for own in columns}
                 rows[line] = {"code size": sizes[name], **scores[line], **changes}
     paper = published.CODE_SIZES, published.MEASURED_ON

@@ -13,10 +13,9 @@ from face_core.data.held_out import HeldOut
 from face_core.report.tables import Grid, Missing, Table
 from fm_jax.api import FrankenMask
 from fm_jax.tables import drawers, published
-from fm_jax.tables.drawers import TRUE, Drawer, Request, Sample
+from fm_jax.tables.drawers import SWAPS, TRUE, Drawer, Request, Sample
 
 DONORS = 5
-SWAPS = "-swaps"  # Ends the name of a model's set of swaps.
 _FIELDS = "image", "mask"
 _SHOWN = 3
 
@@ -35,13 +34,16 @@ class Case(NamedTuple):
 
 
 class Transfer:
-    def __init__(self, test: HeldOut, models: Mapping[str, FrankenMask], judge: Judge) -> None:
+    def __init__(
+        self, test: HeldOut, models: Mapping[str, FrankenMask], judge: Judge, sources: Sequence[Drawer] = ()
+    ) -> None:
         self._test, self._judge, self._rows = test, judge, test.rows([*_FIELDS, "attributes"])
-        self._models = {drawers.file_name(name) + SWAPS: (name, model) for name, model in models.items()}
+        self._models = {group + SWAPS: (name, models[name]) for name, group in drawers.groups(models).items()}
         self._verdicts = judge.verdicts(test, self._rows)
         planned = {attribute: self._plan(attribute, part) for attribute, part in published.SWAPPED_PARTS.items()}
         self._cases = [case for case in planned.values() if isinstance(case, Case)]
         self._missing = {attribute: why for attribute, why in planned.items() if isinstance(why, Missing)}
+        self._sources, self._lines = sources, self._choose_lines(sources)
 
     def _plan(self, attribute: str, part: str) -> Case | Missing:
         if attribute not in self._verdicts:
@@ -61,29 +63,25 @@ class Transfer:
         return (batch for case in self._cases for batch in self._requests(case))
 
     def _requests(self, case: Case) -> Iterator[dict[str, list[Request]]]:
-        parts = self._test.data.classes.select(case.part)
+        def swapped(model: FrankenMask, donor: Sample, faces: list[Sample]) -> list[Request]:
+            results = zip(faces, model.swap([face.labels for face in faces], **{case.part: donor.labels}), strict=True)
+            parts = model.classes.select(case.part)
+            return [Request(case.name(donor, face.name), mask, face, donor, parts) for face, mask in results]
+
         for batch in batches.with_progress(self._test.data, case.targets, _FIELDS, case.attribute):
             faces = drawers.samples(self._test, batch)
             yield {TRUE: [Request(face.name, face.mask, face) for face in faces]}
             for donor in case.donors:
-                yield {
-                    group: [
-                        Request(case.name(donor, face.name), mask, face, donor, parts)
-                        for face, mask in zip(
-                            faces, model.swap([own.labels for own in faces], **{case.part: donor.labels}), strict=True
-                        )
-                    ]
-                    for group, (_, model) in self._models.items()
-                }
+                yield {group: swapped(model, donor, faces) for group, (_, model) in self._models.items()}
 
-    def _lines(self, sources: Sequence[Drawer]) -> dict[str, tuple[Drawer, str]]:
+    def _choose_lines(self, sources: Sequence[Drawer]) -> dict[str, tuple[Drawer, str]]:
         targets = [(case, name) for case in self._cases for name in drawers.names(self._test, case.targets)]
         swapped = [case.name(donor, name) for case, name in targets for donor in case.donors]
         groups = {group: (name, swapped) for group, (name, _) in self._models.items()}
         return drawers.choose(sources, {TRUE: ("no swap", [name for _, name in targets])} | groups)
 
-    def table(self, sources: Sequence[Drawer]) -> Table:
-        lines, refused, figures = self._lines(sources), collections.Counter[str](), []
+    def table(self) -> Table:
+        lines, refused, figures = self._lines, collections.Counter[str](), []
         rows: dict[str, dict[str, float | Missing]] = {line: {**self._missing} for line in ["real photos", *lines]}
         for case in self._cases:
             seen, asked, shown = collections.Counter[str](), collections.Counter[str](), dict[str, list]()
@@ -106,7 +104,7 @@ class Transfer:
             *(f"{line} cannot draw {count:,} swaps, which count as unseen." for line, count in (+refused).items()),
         ]
         protocol = self._judge.protocol(self._test, self._rows) | {
-            "renderers": {drawer.name: f"{drawer.summary}, drawn at {drawer.side} px" for drawer in sources},
+            "renderers": {drawer.name: f"{drawer.summary}, drawn at {drawer.side} px" for drawer in self._sources},
             "faces with each attribute": {case.attribute: len(case.targets) for case in self._cases},
             "donors": {
                 case.attribute: f"{case.part} of {', '.join(donor.name for donor in case.donors)}"

@@ -20,6 +20,7 @@ h2 { margin-top: 2.5rem; font-size: 1.2rem }
 table { border-collapse: collapse; display: block; overflow-x: auto; font-variant-numeric: tabular-nums }
 td, th { padding: .2rem .6rem; text-align: right }
 thead th { border-bottom: 1px solid #999; vertical-align: bottom }
+tbody { white-space: nowrap }
 tbody th { text-align: left; font-weight: normal }
 .published { color: #555; background: #f3f3f3 }
 .published th[colspan], dt, figcaption { font-weight: 600 }

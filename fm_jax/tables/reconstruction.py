@@ -61,7 +61,7 @@ def tables(
         figures = figures or _grids(test, batch, lines, made)
     scores = {line: scorer.cells(line) for line in lines}
     refused = {line: len(rows) - scorer.counts[line] for line in lines}
-    notes = [f"{line} leaves out {count:,} masks that it cannot draw." for line, count in refused.items() if count]
+    notes = [f"{line} leaves out the masks that it cannot draw: {count:,}." for line, count in refused.items() if count]
     protocol = scorer.protocol() | {"renderers": {drawer.name: drawer.summary for drawer in sources}}
     if "1" in wanted:
         title, paper = "Table 1: renderings against the real photos", (published.RECONSTRUCTION, published.MEASURED_ON)

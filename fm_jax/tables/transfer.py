@@ -101,7 +101,7 @@ class Transfer:
             figures.append(self._grid(case, shown))
         notes = [
             "A cell is the share of faces with the attribute in which the classifier sees it, as a mean over donors.",
-            *(f"{line} cannot draw {count:,} swaps, which count as unseen." for line, count in (+refused).items()),
+            *(f"{line}: swaps that cannot be drawn count as unseen: {count:,}." for line, count in (+refused).items()),
         ]
         protocol = self._judge.protocol(self._test, self._rows) | {
             "renderers": {drawer.name: f"{drawer.summary}, drawn at {drawer.side} px" for drawer in self._sources},

@@ -59,7 +59,7 @@ def table(test: HeldOut, models: Mapping[str, S2FGAN], networks: Networks, side:
         {"real photos": real} if (real := scorer.real_cells()) else {}
     )
     refused = {name: len(rows) - count for name, count in scorer.counts.items() if count < len(rows)}
-    notes = [f"{name} leaves out {count:,} sketches that it cannot read." for name, count in refused.items()]
+    notes = [f"{name} leaves out the sketches that it cannot read: {count:,}." for name, count in refused.items()]
     sketched = f"{test.data.sketches}, roughened after DeepPS at level {roughness:g}, and read as `faces sketch` does"
     protocol, paper = scorer.protocol() | {"sketches": sketched}, (published.ROUGH_SKETCHES, published.MEASURED_ON)
     return Table("2", "Table 2: faces from rough sketches", scorer.formats, scores, protocol, *paper, notes, figures)

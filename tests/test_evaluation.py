@@ -179,7 +179,7 @@ def test_what_a_renderer_refuses_counts_as_unseen(faces, sees_glasses, monkeypat
     monkeypatch.setattr(drawers.WarpRenderer, "render", refuse)
     table = faces("hard --classifier judge --renderer warp --table 2 --limit 8 --json")["2"]
     assert (table["rows"]["warp: no swap"]["smiling"], table["rows"]["warp: hard"]["smiling"]) == (1, 0)
-    assert "count as unseen" in table["notes"][-1]
+    assert "count as unseen" in table["notes"][1] and "of 5 donors" in table["notes"][-1]
 
 
 def test_tables_that_lack_an_input_are_named(faces):

@@ -81,7 +81,9 @@ def test_seeded_networks_agree_with_the_usual_implementations(network, tmp_path)
 @pytest.mark.parametrize("network", ["vgg16", "inception"])
 def test_published_weights_agree_with_the_usual_implementations(network):
     expected = features.expected()[f"real {network}"]
-    assert Networks({}).get(network).is_standard
+    if isinstance(found := Networks({}).get(network), Missing):
+        pytest.skip(found.reason)
+    assert found.is_standard
     assert scores(list(expected), {}) == pytest.approx(expected, 1e-3)
 
 

@@ -29,13 +29,14 @@ dl, .note, figure, svg { font-size: 13px }
 dd { margin: 0 }
 figure { display: inline-block; max-width: 100%; margin: 1rem 1.5rem 0 0; vertical-align: top }
 figure td, figure thead th { padding: 1px; text-align: center; max-width: 128px; overflow-wrap: anywhere }
-img { display: block; width: 128px }
+figure td { width: 128px }
+img { display: block; width: 100%; min-width: 64px }
 figure p { max-width: 380px; margin: 0 }
 figure p span { display: inline-block; margin-right: 1em }
 """
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"
 _DASHES = "none", "5 3"
-_LEFT, _RIGHT, _TOP, _BOTTOM = 55, 370, 10, 180  # Of a chart's plot.
+_LEFT, _RIGHT, _TOP, _BOTTOM = 70, 370, 10, 180  # Of a chart's plot.
 _LARGEST_PICTURE = 256
 
 

@@ -102,6 +102,11 @@ class Transfer:
         notes = [
             "A cell is the share of faces with the attribute in which the classifier sees it, as a mean over donors.",
             *(f"{line}: swaps that cannot be drawn count as unseen: {count:,}." for line, count in (+refused).items()),
+            *(
+                f"{case.attribute} has only {len(case.donors)} of {DONORS} donors that are classified rightly."
+                for case in self._cases
+                if len(case.donors) < DONORS
+            ),
         ]
         protocol = self._judge.protocol(self._test, self._rows) | {
             "renderers": {drawer.name: f"{drawer.summary}, drawn at {drawer.side} px" for drawer in self._sources},

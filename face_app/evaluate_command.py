@@ -62,8 +62,10 @@ def evaluate(arguments: Namespace) -> None:
     if kind == "frankenmask":
         options["swaps"] = not arguments.no_swaps
     report = _PACKAGES[kind].report(loaded, **options)
-    print(json.dumps(report.to_dict(), indent=1) if arguments.json else report, flush=True)
-    if arguments.report:
-        report.save_html(arguments.report, arguments.models)
-        if not arguments.json:
-            print(f"Wrote {arguments.report}")
+    try:
+        print(json.dumps(report.to_dict(), indent=1) if arguments.json else report, flush=True)
+    finally:  # A closed pipe must not cost the page.
+        if arguments.report:
+            report.save_html(arguments.report, arguments.models)
+    if arguments.report and not arguments.json:
+        print(f"Wrote {arguments.report}")

@@ -189,6 +189,16 @@ def test_tables_that_lack_an_input_are_named(faces):
     assert "two code sizes" in faces("hard --renderer warp --table 4", 1)
 
 
+def test_the_page_is_written_even_if_nothing_reads_the_tables(faces, monkeypatch, tmp_path):
+    def closed(*_, **__):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("face_app.evaluate_command.print", closed, raising=False)
+    faces("judge --report new/page.html", 1)
+    page = (tmp_path / "new/page.html").read_text(encoding="utf-8")
+    assert "Accuracy on real photos" in page and "eval/accuracy" in page
+
+
 @pytest.mark.parametrize("seen", ["judge/model.json", "sean/config.json", "other/config.json"])
 def test_any_network_that_trained_on_the_test_faces_is_refused(faces, tmp_path, seen):
     shutil.copytree("hard", "other")

@@ -45,12 +45,15 @@ class Transfer:
         self._missing = {attribute: why for attribute, why in planned.items() if isinstance(why, Missing)}
         self._sources, self._lines = sources, self._choose_lines(sources)
 
+    def _read(self, rows: list[int]) -> list[Sample]:
+        return drawers.samples(self._test, self._test.data.read(rows, _FIELDS) | {"row": np.array(rows)})
+
     def _plan(self, attribute: str, part: str) -> Case | Missing:
         if attribute not in self._verdicts:
             return Missing("no label", "The data or the classifier lacks this attribute.")
         (has, sees), data, donors = self._verdicts[attribute], self._test.data, list[Sample]()
         for row in np.random.default_rng(self._test.seed).permutation(self._rows[has & sees]).tolist():
-            [face] = drawers.samples(self._test, data.read([row], _FIELDS) | {"row": np.array([row])})
+            [face] = self._read([row])
             if masks.plane(face.mask, data.classes.select(part)).any():
                 donors.append(face)
             if len(donors) == DONORS:
@@ -120,8 +123,7 @@ class Transfer:
         return Table("2", "Tables 2 and 3: attribute transfer", formats, rows, protocol, *paper, notes, figures)
 
     def _grid(self, case: Case, shown: Mapping[str, list]) -> Grid:
-        rows = case.targets[:_SHOWN]
-        faces = drawers.samples(self._test, self._test.data.read(rows.tolist(), _FIELDS) | {"row": rows})
+        faces = self._read(case.targets[:_SHOWN].tolist())
         pictures = {
             face.name: [face.photo, case.donors[0].photo, *(own[row] for own in shown.values())]
             for row, face in enumerate(faces)

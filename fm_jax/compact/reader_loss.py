@@ -14,6 +14,7 @@ from fm_jax import augment
 from fm_jax.augment import Mask
 from fm_jax.compact import anatomy
 from fm_jax.compact.anatomy import BODY, FEATURES, GLASSES, HAIR, HAT, SIDE, SKIN, among, ids
+from fm_jax.compact.groups import in_groups
 from fm_jax.compact.network import CompactNetwork
 from fm_jax.compact.reader import GRID, POSE_UNIT, coverage
 
@@ -31,15 +32,19 @@ _AS_BODY[ids(*anatomy.MOUTH), BODY.index("skin")] = _AS_BODY[ids("necklace"), BO
 class Examples(NamedTuple):
     mask: Array
     pose: Array
-    lenders: dict[int, Array]  # For each cover, a face of the batch that wears one, if any does.
+    lenders: dict[int, Array]  # For each cover, a face of the group that wears one, if any does.
     key: PRNGKeyArray
 
 
 def examples(batch: DeviceBatch, key: PRNGKeyArray) -> Examples:
+    def lend(label: int, group: Array, key: PRNGKeyArray) -> Array:
+        odds = jnp.where((group[:, ::4, ::4] == label).any((1, 2)), 0.0, -20.0)
+        return group[jax.random.categorical(key, odds, shape=(len(group),))]
+
     masks, lenders = batch["mask"], {}
     for label in _CHANCES:
-        odds = jnp.where((masks[:, ::4, ::4] == label).any((1, 2)), 0.0, -20.0)
-        lenders[label] = masks[jax.random.categorical(jax.random.fold_in(key, label), odds, shape=(len(masks),))]
+        keys = jax.random.split(jax.random.fold_in(key, label), len(groups := in_groups(masks)))
+        lenders[label] = jax.vmap(lend, (None, 0, 0))(label, groups, keys).reshape(masks.shape)
     return Examples(masks, batch["pose"], lenders, jax.random.split(jax.random.fold_in(key, 0), len(masks)))
 
 

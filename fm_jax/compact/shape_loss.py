@@ -16,6 +16,7 @@ from fm_jax.compact import codes, fields, flows, stack
 from fm_jax.compact.anatomy import MOUTH, among, ids
 from fm_jax.compact.codes import FEATURE_CELLS, Parts
 from fm_jax.compact.flows import Flow
+from fm_jax.compact.groups import in_groups
 from fm_jax.compact.stack import FEATURE_LAYERS
 
 _TAUGHT = ids("hair", "neck", "cloth", "l_ear", "r_ear", "glasses") - 1
@@ -74,8 +75,9 @@ def _roughness(velocities: Array) -> Array:
 
 
 def pairs(rows: Float[Array, "batch parts size"], has: Float[Array, "batch attributes"]) -> tuple[Array, ...]:
-    """Gives each face its neighbour in the batch as a donor. `has` is 0 or 1."""
-    return jnp.roll(rows, 1, 0), rows, has - jnp.roll(has, 1, 0)
+    """Gives each face its neighbour in its group as a donor. `has` is 0 or 1."""
+    donors, theirs = (jnp.roll(in_groups(own), 1, 1).reshape(own.shape) for own in (rows, has))
+    return donors, rows, has - theirs
 
 
 def loss(shapes: dict[str, Array], examples: tuple[Array, ...]) -> tuple[Array, Metrics]:

@@ -35,10 +35,10 @@ def one_hot(labels: Labels, step: int, classes: int, dtype: DTypeLike) -> Maps:
 def draw_noise(key: PRNGKeyArray, shape: tuple[int, ...]) -> list[Noise]:
     """For masks of this shape, a map for each norm of each block."""
     batch, height, width = shape
-    shapes = [(batch, 3, height // step, width // step, 1) for _, step in BLOCKS]
+    shapes = [(3, height // step, width // step, 1) for _, step in BLOCKS]
     ends = np.cumsum([math.prod(shape) for shape in shapes])
-    pieces = jnp.split(jax.random.normal(key, (ends[-1],)), ends[:-1])
-    return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+    pieces = jnp.split(jax.random.normal(key, (batch, ends[-1])), ends[:-1], 1)  # A device draws its own rows.
+    return [piece.reshape(batch, *shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
 
 def _reflected(x: Maps) -> Maps:

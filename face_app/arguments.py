@@ -4,27 +4,37 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from face_core import InputError, buckets
+
 Parser = argparse.ArgumentParser
+
+
+def _stored(text: str) -> Path:
+    """Data and models may be in a bucket."""
+    try:
+        return buckets.locate(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def _add_evaluation_options(evaluate: Parser) -> None:
     models = "a workdir, an export, or the shipped frankenmask, parser or s2fgan; several of a kind get a row each"
-    evaluate.add_argument("models", type=Path, nargs="+", metavar="MODEL", help=models)
+    evaluate.add_argument("models", type=_stored, nargs="+", metavar="MODEL", help=models)
     add = evaluate.add_argument
-    add("--data", type=Path, help="prepared or raw data")
+    add("--data", type=_stored, help="prepared or raw data")
     add("--split", choices=("frankenmask", "s2fgan", "seeded"), help="default: the first model's own")
     tables = "FrankenMask: 1 to 4, masks, swaps. S2FGAN: 1, 2, leakage, monotonic (default: all that can be made)"
     add("--table", dest="tables", action="extend", type=lambda text: text.split(","), default=[], help=tables)
-    add("--classifier", type=Path, help="the attribute classifier that judges edits and swaps")
+    add("--classifier", type=_stored, help="the attribute classifier that judges edits and swaps")
     networks = "a hub name, a file or none, for inception2015, inception, alexnet, vgg16, lpips_heads or vggface2"
     add("--weights", action="append", default=[], metavar="NETWORK=SOURCE", help=networks)
     add("--limit", type=int, metavar="N", help="score a seeded choice of this many test faces")
     add("--size", type=int, help="the side at which pictures are compared (default: the largest that is drawn)")
     add("--seed", type=int, default=0, help="of --limit, donors, rough sketches, KID and IS (default: 0)")
     add("--json", action="store_true", help="print JSON instead of tables")
-    add("--report", type=Path, metavar="FILE.html", help="also write one page with tables, pictures and curves")
+    add("--report", type=_stored, metavar="FILE.html", help="also write one page with tables, pictures and curves")
     add = evaluate.add_argument_group("FrankenMask").add_argument
-    add("--renderer", dest="renderers", action="append", type=Path, metavar="MODEL", help="SEAN's weights, or warp")
+    add("--renderer", dest="renderers", action="append", type=_stored, metavar="MODEL", help="SEAN's weights, or warp")
     add("--write-masks", type=Path, metavar="FOLDER", help="only write the masks for an outside generator to draw")
     add("--pictures", action="append", type=Path, metavar="FOLDER", help="what an outside generator drew")
     add("--no-swaps", action="store_true", help="skip the swap benchmark")
@@ -54,7 +64,7 @@ def _parser() -> Parser:
     def with_model(name: str, summary: str, output: str, model: str = "default: the shipped one") -> Parser:
         runner = command(name, summary)
         runner.add_argument("-o", "--output", type=Path, required=True, help=f"{output}, or a folder for a folder")
-        runner.add_argument("-m", "--model", type=Path, help=f"a workdir or an export ({model})")
+        runner.add_argument("-m", "--model", type=_stored, help=f"a workdir or an export ({model})")
         add_dtype(runner)
         return runner
 
@@ -62,7 +72,7 @@ def _parser() -> Parser:
         to.add_argument(flag, type=int, metavar="N", help=f"which face of {whose}, from 1, the largest")
 
     def add_parser_model(to: Parser) -> None:
-        to.add_argument("--parser", type=Path, metavar="MODEL", help="what labels photos (default: the shipped one)")
+        to.add_argument("--parser", type=_stored, metavar="MODEL", help="what labels photos (default: the shipped one)")
 
     def edit(name: str, summary: str, output: str = "a .png file, or for a photo any picture") -> Parser:
         editor = with_model(name, summary, output)
@@ -70,7 +80,7 @@ def _parser() -> Parser:
         add_face(editor, whose="the target")
         add_face(editor, "--donor-face", "each donor")
         add_parser_model(editor)
-        editor.add_argument("--renderer", type=Path, metavar="MODEL", help="SEAN's weights, or warp (the default)")
+        editor.add_argument("--renderer", type=_stored, metavar="MODEL", help="SEAN's weights, or warp (the default)")
         restyled = "for SEAN: take this part's colour and texture from a photo"
         editor.add_argument("--style", action="append", default=[], metavar="PART=PHOTO", help=restyled)
         return editor
@@ -139,8 +149,8 @@ def _parser() -> Parser:
     source.add_argument("--trace", action="store_true", help="the input is an aligned photo to make a sketch of first")
 
     prepare = command("prepare", "Turn CelebAMask-HQ, or your own images/ and labels/, into training data.")
-    prepare.add_argument("raw", type=Path, help="a zip or a folder")
-    prepare.add_argument("data", type=Path, help="the folder to create")
+    prepare.add_argument("raw", type=_stored, help="a zip or a folder")
+    prepare.add_argument("data", type=_stored, help="the folder to create")
     prepare.add_argument("--size", type=int, default=256, help="the side to store pictures at (default: 256)")
     prepare.add_argument("--classes", help="your class names in id order, background first, with commas")
     add_label_order(prepare)
@@ -155,14 +165,14 @@ def _parser() -> Parser:
     add_dtype(evaluate)
 
     export = command("export", "Copy a run's newest weights into a small folder to share.")
-    export.add_argument("model", type=Path, metavar="workdir")
-    export.add_argument("--calibrate", type=Path, metavar="DATA", help="for S2FGAN: make edits follow these faces")
+    export.add_argument("model", type=_stored, metavar="workdir")
+    export.add_argument("--calibrate", type=_stored, metavar="DATA", help="for S2FGAN: make edits follow these faces")
     convert = command("import", "Convert a PyTorch checkpoint of FrankenMask, S2FGAN or SEAN.")
     convert.add_argument("checkpoint", type=Path)
     convert.add_argument("--attributes", help="for S2FGAN: its attributes in order, with commas (default: the paper's)")
-    convert.add_argument("--data", type=Path, help="faces to fit S2FGAN's centres for --refine, or SEAN's mean styles")
+    convert.add_argument("--data", type=_stored, help="faces to fit S2FGAN's --refine to, or SEAN's mean styles")
     for writer in export, convert:
-        writer.add_argument("output", type=Path, help="the folder to create")
+        writer.add_argument("output", type=_stored, help="the folder to create")
         writer.add_argument("--half", action="store_true", help="store float16 weights")
     return parser
 

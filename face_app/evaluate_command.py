@@ -8,7 +8,7 @@ from typing import Any
 import fm_jax
 import s2f_jax
 from face_app import models
-from face_core import InputError, classifier
+from face_core import InputError, buckets, classifier, hosts
 
 _PACKAGES = {"frankenmask": fm_jax, "parser": fm_jax, "s2fgan": s2f_jax, "classifier": classifier}
 _SETTINGS = "data", "split", "tables", "classifier", "limit", "size", "seed", "dtype"
@@ -39,9 +39,11 @@ def _check_report(path: Path) -> None:
     """Before the work, which may take hours."""
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"The report {path} must be a file that ends in .html.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not buckets.is_remote(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
 
 
+@hosts.as_command()
 def evaluate(arguments: Namespace) -> None:
     options = {name: getattr(arguments, name) for name in _SETTINGS}
     options["weights"] = _weights(arguments.weights)
@@ -65,7 +67,7 @@ def evaluate(arguments: Namespace) -> None:
     try:
         print(json.dumps(report.to_dict(), indent=1) if arguments.json else report, flush=True)
     finally:  # A closed pipe must not cost the page.
-        if arguments.report:
+        if arguments.report and hosts.is_first():
             report.save_html(arguments.report, arguments.models)
     if arguments.report and not arguments.json:
         print(f"Wrote {arguments.report}")

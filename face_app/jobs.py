@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from face_core import InputError, images
+from face_core import InputError, buckets, images
 
 
 class Job(NamedTuple):
@@ -59,7 +59,9 @@ def plan(
 
 
 def refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
-    def identity(path: Path) -> tuple[int, int] | None:
+    def identity(path: Path) -> object:
+        if buckets.is_remote(path):
+            return path
         # Resolved first, as writing does: `new/../a.png` names a.png although `new` does not exist.
         return ((status := real.stat()).st_dev, status.st_ino) if (real := path.resolve()).exists() else None
 

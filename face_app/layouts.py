@@ -35,7 +35,7 @@ def layout(arguments: Namespace) -> None:
             return {"photo": images.square(images.open_picture(path, str(path)), _SIDE), "photo_mask": read(its_mask)}
         return {"photo": (face := parser.find(path)).aligned(_SIDE), "photo_mask": face.mask}
 
-    with files.staged(arguments.output) as folder:
+    with files.staged_folder(arguments.output) as folder:
         for number, (mask_path, *photo) in enumerate(tqdm(pairs, unit=" faces", leave=False, disable=None)):
             mask = read(mask_path)
             instances = (np.cumsum(np.bincount(mask.ravel()) > 0) - 1).astype(np.uint8)[mask]

@@ -9,13 +9,14 @@ import numpy as np
 import safetensors.numpy
 from flax import traverse_util
 
-from face_core import files
+from face_core import buckets, files
 from face_core.errors import InputError
 from face_core.files import PathLike
 
 FORMAT_VERSION = 1
 _CONFIG = "config.json"
 _WEIGHTS = "weights.safetensors"
+_WRITER = "frankenface"
 _CELEBA_NOTICE = "Trained on CelebAMask-HQ (Lee, Liu, Wu and Luo, CVPR 2020): for non-commercial research only."
 
 
@@ -28,7 +29,7 @@ class Bundle:
 
     def save(self, path: PathLike, half: bool = False) -> None:
         """Writes an export. An earlier export at `path` is replaced, and anything else there is refused."""
-        path = Path(path)
+        path = buckets.locate(path)
         if not (files.is_vacant(path) or _is_export(path)):
             raise InputError(f"{path} exists and is not an export. Name a new folder.")
         flat = traverse_util.flatten_dict(self.networks, sep="/")
@@ -42,21 +43,29 @@ class Bundle:
         if (config["data"] or {}).get("is_celeba"):
             config["notice"] = _CELEBA_NOTICE
 
-        def write(folder: Path) -> None:
-            with files.staged(folder / _WEIGHTS) as partial:
-                safetensors.numpy.save_file(flat, partial)
-            files.write_json(folder / _CONFIG, config)
-            shutil.copymode(folder / _CONFIG, folder / _WEIGHTS)  # safetensors lets only the owner read its files.
+        def write(weights: Path, description: Path) -> None:
+            try:
+                safetensors.numpy.save_file(flat, weights, {"writer": _WRITER})
+            except safetensors.SafetensorError as error:
+                raise InputError(f"{path} could not be written: {error}") from error
+            files.write_json(description, config)
+            shutil.copymode(description, weights)  # safetensors lets only the owner read its files.
 
         if path.exists():
-            write(path)
+            with files.staged(path / _CONFIG) as description, files.staged(path / _WEIGHTS) as weights:
+                write(weights, description)
+                (path / _CONFIG).unlink(missing_ok=True)  # The new weights must never stand beside the old description.
         else:
-            with files.staged(path) as folder:
-                write(folder)
+            with files.staged_folder(path) as folder:
+                write(folder / _WEIGHTS, folder / _CONFIG)
 
 
 def _is_export(path: Path) -> bool:
+    """Or what is left of one whose writing was interrupted."""
     try:
+        if (path / _WEIGHTS).exists() and not (path / _CONFIG).exists():
+            with (path / _WEIGHTS).open("rb") as weights:
+                return f'"writer":"{_WRITER}"'.encode() in weights.read(64)
         return (path / _WEIGHTS).exists() and "kind" in files.read_versioned(path / _CONFIG, "export", FORMAT_VERSION)
     except InputError:
         return False
@@ -64,17 +73,19 @@ def _is_export(path: Path) -> bool:
 
 def load(path: PathLike, kind: str | None = None) -> Bundle:
     """Opens an export, or the newest checkpoint of a workdir. With a `kind`, other models are refused."""
-    path = Path(path).expanduser()
-    if (path / "model.json").is_file():
+    with buckets.reaching(path := buckets.locate(path)):
+        is_workdir, is_export = (path / "model.json").exists(), (path / _CONFIG).exists()
+    if is_workdir:
         from face_core.training import checkpoints  # Orbax takes a second to import, and exports do not need it.
 
         description = checkpoints.read_description(path)
         step, networks = checkpoints.read_weights(path)
         description["step"] = step
-    elif (path / _CONFIG).is_file():
+    elif is_export:
         description = files.read_versioned(path / _CONFIG, "export", FORMAT_VERSION)
         try:
-            networks = traverse_util.unflatten_dict(safetensors.numpy.load_file(path / _WEIGHTS), sep="/")
+            flat = safetensors.numpy.load_file(files.local(path / _WEIGHTS))
+            networks = traverse_util.unflatten_dict(flat, sep="/")
         except (OSError, safetensors.SafetensorError) as error:
             raise InputError(
                 f"{path / _WEIGHTS} is missing or cut short ({error}). Copy it again, or name another "

@@ -1,7 +1,9 @@
 """The one error and the one warning that describe what a user supplied."""
 
+import contextlib
+import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 
@@ -15,6 +17,23 @@ class InputNotice(UserWarning):
 
 def notify(message: str) -> None:
     warnings.warn(message, InputNotice, stacklevel=3)
+
+
+@contextlib.contextmanager
+def printed_notices() -> Iterator[None]:
+    """For commands: each notice is one line, once."""
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is InputNotice:
+            print(f"note: {message}", file=sys.stderr)
+        else:
+            show_other(message, category, *where, **more)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("once", InputNotice)
+        warnings.showwarning = show
+        yield
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -130,7 +130,7 @@ def save(pixels: np.ndarray, path: PathLike, profile: bytes | None = None) -> No
     side = max(frames[0].shape[0], frames[0].shape[1] * (1 if suffix == ".gif" else len(frames)))
     if side > (longest := _LONGEST_SIDES.get(suffix, side)):
         raise InputError(f"{path} would be {side:,} pixels long, and a {suffix} holds {longest:,}. Name a .png.")
-    with staged(Path(path)) as partial:
+    with staged(path) as partial:
         if suffix == ".gif":
             first, *rest = map(Image.fromarray, frames)
             first.save(partial, append_images=rest, duration=FRAME_MILLISECONDS, loop=0, disposal=2)

@@ -165,7 +165,7 @@ def to_picture(labels: np.ndarray, classes: Classes) -> Image.Image:
 def save_mask(labels: np.ndarray, classes: Classes, path: PathLike) -> None:
     """Saves a mask as a PNG. Several masks become a strip, or as a GIF, an animation."""
     frames = labels.reshape(-1, *labels.shape[-2:])
-    with staged(Path(path)) as partial:
+    with staged(path) as partial:
         if Path(path).suffix.lower() == ".gif":
             first, *rest = (to_picture(frame, classes) for frame in frames)
             first.save(partial, "GIF", append_images=rest, duration=images.FRAME_MILLISECONDS, loop=0, optimize=False)

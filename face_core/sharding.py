@@ -1,6 +1,6 @@
-"""Chooses devices and spreads batches over them."""
+"""Chooses devices, and spreads batches and weights over them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,11 +14,12 @@ from face_core.errors import InputError, check_choice
 DATA_AXIS = "data"
 WHOLE = PartitionSpec()
 BY_ROWS = PartitionSpec(DATA_AXIS)
+MODES = "data", "fsdp"
 _ACCELERATOR_ROWS = 32
 
 
 def make_mesh(wanted: str = "auto") -> Mesh:
-    """A mesh of all devices. Asking for a platform that JAX would not use is an error."""
+    """A mesh of all processes' devices. Asking for a platform that JAX would not use is an error."""
     check_choice("platform", wanted, ("auto", "cpu", "gpu", "tpu"))
     try:
         found = jax.default_backend()
@@ -27,9 +28,26 @@ def make_mesh(wanted: str = "auto") -> Mesh:
     if wanted == "cpu" and found != "cpu":
         raise InputError(f"platform is cpu, but JAX has started on the {found}. Set JAX_PLATFORMS=cpu.")
     if wanted not in ("auto", found):
-        extra = "cuda13" if wanted == "gpu" else "tpu"
-        raise InputError(f"platform is {wanted}, but JAX finds only a {found}. Try: pip install 'jax[{extra}]'")
-    return jax.make_mesh((jax.device_count(),), (DATA_AXIS,), axis_types=(AxisType.Auto,))
+        extra = "cuda" if wanted == "gpu" else "tpu"
+        raise InputError(f"platform is {wanted}, but JAX finds only a {found}. Try: pip install '.[{extra}]'")
+    return mesh_of(jax.devices())
+
+
+def mesh_of(devices: Sequence[Any]) -> Mesh:
+    """In the processes' order, so that each has one run of rows. `jax.make_mesh` refuses GPUs of several hosts."""
+    ordered = sorted(devices, key=lambda device: device.process_index)
+    return Mesh(np.array(ordered), (DATA_AXIS,), axis_types=(AxisType.Auto,))
+
+
+def placement(tree: Any, mesh: Mesh, mode: str) -> Any:
+    """`data` keeps every array whole on each device. `fsdp` divides a matrix along the first axis that allows it."""
+
+    def place(leaf: Any) -> NamedSharding:
+        axes = [axis for axis, size in enumerate(leaf.shape) if size % mesh.size == 0]
+        is_divided = mode == "fsdp" and leaf.ndim > 1 and axes
+        return NamedSharding(mesh, PartitionSpec(*[None] * axes[0], DATA_AXIS) if is_divided else WHOLE)
+
+    return jax.tree.map(place, tree)
 
 
 def compute_dtype(name: str = "auto") -> DTypeLike:
@@ -51,18 +69,29 @@ def on_each_shard(function: Callable[..., Any], out_specs: PartitionSpec) -> Cal
 
 
 def shard_rows(batch: Any, mesh: Mesh) -> Any:
-    return jax.device_put(batch, NamedSharding(mesh, BY_ROWS))
+    """Takes this process's rows."""
+    return _put(batch, NamedSharding(mesh, BY_ROWS))
+
+
+def copy_to_each(tree: Any, mesh: Mesh) -> Any:
+    return _put(tree, NamedSharding(mesh, WHOLE))
+
+
+def _put(tree: Any, place: NamedSharding) -> Any:
+    if place.is_fully_addressable:
+        return jax.device_put(tree, place)
+    return jax.make_array_from_process_local_data(place, tree)
 
 
 class RowMap:
-    """Runs `function(weights, *columns)` on any number of rows, spread over all devices, and returns NumPy arrays."""
+    """Runs `function(weights, *columns)` on any number of rows, over this process's devices, and returns NumPy."""
 
     def __init__(
         self, function: Callable[..., Any], weights: Any, on_cpu: int = 8, dtype: DTypeLike = jnp.float32
     ) -> None:
-        self._mesh, self._dtype = make_mesh(), dtype
+        self._mesh, self._dtype = mesh_of(jax.local_devices()), dtype
         self._rows = self._mesh.size * (on_cpu if jax.default_backend() == "cpu" else _ACCELERATOR_ROWS)
-        self._weights = jax.device_put(weights, NamedSharding(self._mesh, WHOLE))
+        self._weights = copy_to_each(weights, self._mesh)
         self._run = jax.jit(on_each_shard(lambda whole, columns: function(whole, *columns), BY_ROWS))
 
     def __call__(self, *columns: np.ndarray) -> Any:

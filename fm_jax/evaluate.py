@@ -1,5 +1,6 @@
 """Scores a model on test masks: reconstructions at the size at which the data is stored, and swaps at 256 px."""
 
+import functools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -39,9 +40,11 @@ def held_out(model: "FrankenMask | Parser", path: PathLike | None, split: str | 
 
 def _mask_scores(test: HeldOut, fields: Sequence[str], predict: Callable[[Batch], np.ndarray]) -> dict[str, Any]:
     data, rows = test.data, test.rows(fields)
-    matrix = np.zeros((len(data.classes),) * 2, np.int64)
-    for batch in batches.with_progress(data, rows, fields, "Evaluating"):
-        matrix += np.asarray(segmentation.confusion(batch["mask"], predict(batch), len(data.classes))).sum(0)
+
+    def count(batch: Batch) -> np.ndarray:
+        return np.asarray(segmentation.confusion(batch["mask"], predict(batch), len(data.classes))).sum(0, np.int64)
+
+    matrix = functools.reduce(np.add, batches.shared_map(count, data, rows, fields, "Evaluating"))
     protocol = {"data": data.name, "split": test.split, "masks": len(rows), "size": data.size}
     return protocol | segmentation.scores(matrix, data.classes.names)
 

@@ -4,14 +4,13 @@ python -m fm_jax.main --config=configs/fm.py[:PRESET] [--workdir=DIR] [--config.
 """
 
 import shlex
-from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from face_core import masks
+from face_core import hosts, masks
 from face_core.training import command
-from face_core.training.config import default_workdir
+from face_core.training.config import find_workdir
 from face_core.training.logs import preview_path
 from fm_jax import monitoring, task, training
 
@@ -19,12 +18,14 @@ _NEXT_STEPS = {"parser": "faces parse photo.jpg -o mask.png -m", "renderer": "fa
 
 
 def main(config: ConfigDict, workdir: str | None) -> None:
-    folder = Path(workdir or default_workdir(config))
+    folder = find_workdir(config, workdir)
     if next_step := _NEXT_STEPS.get(config.get("kind")):
         training.train(config, folder)
         print(f"Try next:\n  {next_step} {shlex.quote(str(folder))}")
         return
     state, data = task.run(config, folder)
+    if not hosts.is_first():
+        return
 
     examples = [folder / "examples" / name for name in ("target.png", "donor.png")]
     rows = np.resize(np.concatenate([data.test_rows, data.train_rows]), 2)

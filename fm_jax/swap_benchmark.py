@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from face_core import hosts
 from face_core.parts import FACE
 from fm_jax import swap_scores as measure
 
@@ -52,31 +53,33 @@ def _pairs(masks: np.ndarray, yaws: np.ndarray) -> Iterator[Pair]:
             yield from (found[index] for index in np.sort(rng.permutation(len(found))[:_PAIRS]))
 
 
+def _scores(
+    pair: Pair, result: np.ndarray, masks: np.ndarray, yaws: np.ndarray, probes: Mapping[str, measure.Probe]
+) -> Iterator[tuple[str, Any]]:
+    target, donor = masks[pair.target], masks[pair.donor]
+    if pair.kind == "opposite":
+        yield "hair_gaps", measure.hair_gaps(result)
+        yield "covered_eyes", measure.covered_eyes(result, target)
+        return
+    yield "holes", measure.holes(result, target)
+    yield "kept", measure.kept(result, target, pair.part)
+    for labels in measure.pieces(pair.part):
+        yield "placement", measure.placement(result, target, labels)
+        if pair.kind == "frontal":
+            yield "shape", measure.shape(result, donor, labels)
+    if pair.kind == "turned" and pair.part in probes:
+        side, probe = np.sign(yaws[pair.target]), probes[pair.part]
+        yield "turn", [side * probe(measure.centred(mask, pair.part)) for mask in (result, target)]
+        yield "donor_size", [measure.plane(mask, FACE.select(pair.part)).sum() for mask in (result, donor)]
+
+
 class _Tally:
-    def __init__(self, probes: Mapping[str, measure.Probe]) -> None:
-        self._probes = probes
+    def __init__(self) -> None:
         self._values: dict[str, dict[str, list]] = collections.defaultdict(lambda: collections.defaultdict(list))
 
-    def add(self, pair: Pair, result: np.ndarray, target: np.ndarray, donor: np.ndarray, yaw: float) -> None:
-        def note(score: str, value: Any) -> None:
-            self._values[score][pair.part].append(value)
-
-        if pair.kind == "opposite":
-            note("hair_gaps", measure.hair_gaps(result))
-            note("covered_eyes", measure.covered_eyes(result, target))
-            return
-        note("holes", measure.holes(result, target))
-        note("kept", measure.kept(result, target, pair.part))
-        for labels in measure.pieces(pair.part):
-            note("placement", measure.placement(result, target, labels))
-            if pair.kind == "frontal":
-                note("shape", measure.shape(result, donor, labels))
-        if pair.kind == "turned" and pair.part in self._probes:
-            note(
-                "turn",
-                [np.sign(yaw) * self._probes[pair.part](measure.centred(mask, pair.part)) for mask in (result, target)],
-            )
-            note("donor_size", [measure.plane(mask, FACE.select(pair.part)).sum() for mask in (result, donor)])
+    def add(self, part: str, scores: list[tuple[str, Any]]) -> None:
+        for score, value in scores:
+            self._values[score][part].append(value)
 
     def by_part(self, score: str) -> dict[str, float]:
         summaries: dict[str, Callable[[np.ndarray], Any]] = {
@@ -92,11 +95,16 @@ SCORES = ("shape", "placement", "holes", "kept", "turn", "donor_size", "hair_gap
 def run(swap: Swap, masks: np.ndarray, yaws: np.ndarray, probes: Mapping[str, measure.Probe]) -> dict[str, Any]:
     """Each score is the mean over its parts, or None if there is no pair for it."""
     methods, pairs = {**BASELINES, "model": swap}, list(_pairs(masks, yaws))
-    tallies = {name: _Tally(probes) for name in methods}
-    for pair in tqdm(pairs, "Swapping", leave=False, disable=None):
-        target, donor = masks[pair.target], masks[pair.donor]
-        for name, method in methods.items():
-            tallies[name].add(pair, method(target, pair.part, donor), target, donor, yaws[pair.target])
+
+    def score_methods(pair: Pair) -> dict[str, list[tuple[str, Any]]]:
+        results = {name: method(masks[pair.target], pair.part, masks[pair.donor]) for name, method in methods.items()}
+        return {name: list(_scores(pair, result, masks, yaws, probes)) for name, result in results.items()}
+
+    tallies = {name: _Tally() for name in methods}
+    scored = hosts.in_turn(map(score_methods, hosts.own_turns(pairs)), len(pairs))
+    for pair, by_method in zip(tqdm(pairs, "Swapping", leave=False, disable=None), scored, strict=True):
+        for name, scores in by_method.items():
+            tallies[name].add(pair.part, scores)
 
     def mean(by_part: dict[str, float]) -> float | None:
         return sum(by_part.values()) / len(by_part) if by_part else None

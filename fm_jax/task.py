@@ -12,7 +12,7 @@ from face_core import sharding
 from face_core.files import PathLike
 from face_core.parts import Classes
 from face_core.training import gradients, loop
-from face_core.training.config import TrainingData, accumulation_steps, check_start, default_workdir, load_data
+from face_core.training.config import TrainingData, accumulation_steps, check_start, find_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from fm_jax import augment, losses, monitoring
 from fm_jax.compact import anatomy
@@ -67,4 +67,4 @@ def run(config: ConfigDict, workdir: Path) -> tuple[TrainState, TrainingData]:
 
 def train(config: ConfigDict, workdir: PathLike | None = None) -> TrainState:
     """Trains FrankenMask, or resumes the run in `workdir`. `FrankenMask.load(workdir)` opens the result."""
-    return run(config, Path(workdir or default_workdir(config)))[0]
+    return run(config, find_workdir(config, workdir))[0]

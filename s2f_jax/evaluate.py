@@ -1,6 +1,6 @@
 """Scores edits by a classifier: whether it sees them, what else they move, and whether more strength gives more."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import special
 
 from face_core.classifier.evaluate import Judge
 from face_core.data import batches, held_out
+from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
 from face_core.errors import InputError
 from face_core.files import PathLike
@@ -31,11 +32,16 @@ def draw(model: "S2FGAN", codes: np.ndarray, attribute: str, shifts: Any) -> np.
     return model.decode(model.edit(codes, **{attribute: shifts}))
 
 
-def _encoded(model: "S2FGAN", test: HeldOut, rows: np.ndarray, title: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Codes, and which of the model's attributes their faces have."""
+def _over_codes(
+    function: Callable[[np.ndarray, np.ndarray], Any], model: "S2FGAN", test: HeldOut, rows: np.ndarray, title: str
+) -> Iterator[Any]:
+    """`function` takes a batch's codes, and which of the model's attributes their faces have."""
     labelled = held_out.columns(model.attributes, test.data.attributes, "data")
-    for batch in batches.with_progress(test.data, rows, ["sketch", "attributes"], title):
-        yield model.encode_prepared(batch["sketch"]), batch["attributes"][:, labelled] > 0
+
+    def encoded(batch: Batch) -> Any:
+        return function(model.encode_prepared(batch["sketch"]), batch["attributes"][:, labelled] > 0)
+
+    return batches.shared_map(encoded, test.data, rows, ["sketch", "attributes"], title)
 
 
 def _logits(model: "S2FGAN", judge: Judge, pictures: np.ndarray) -> np.ndarray:
@@ -48,14 +54,18 @@ def edits(model: "S2FGAN", test: HeldOut, judge: Judge, shift: float) -> dict[st
     `moves` is how far the classifier's probability of each attribute moves, and `leakage` its mean over the others.
     """
     names, rows = model.attributes, test.rows(FIELDS)
-    unedited, edited, moves = np.zeros(len(names)), np.zeros(len(names)), np.zeros((len(names),) * 2)
-    for codes, has in _encoded(model, test, rows, "Editing"):
+
+    def count(codes: np.ndarray, has: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         before = _logits(model, judge, model.decode(codes))
-        unedited += ((before > 0) != has).sum(0)
+        edited, moves = np.zeros(len(names)), np.zeros((len(names),) * 2)
         for column, name in enumerate(names):
             after = _logits(model, judge, draw(model, codes, name, np.where(has[:, column], -shift, shift)))
-            edited[column] += ((after[:, column] > 0) != has[:, column]).sum()
-            moves[column] += np.abs(special.expit(after) - special.expit(before)).sum(0)
+            edited[column] = ((after[:, column] > 0) != has[:, column]).sum()
+            moves[column] = np.abs(special.expit(after) - special.expit(before)).sum(0)
+        return ((before > 0) != has).sum(0), edited, moves
+
+    counted = _over_codes(count, model, test, rows, "Editing")
+    unedited, edited, moves = (np.sum(own, 0) for own in zip(*counted, strict=True))
     moves /= len(rows)
     return {
         name: {
@@ -70,18 +80,18 @@ def edits(model: "S2FGAN", test: HeldOut, judge: Judge, shift: float) -> dict[st
 
 def sliders(model: "S2FGAN", test: HeldOut, judge: Judge, shift: float) -> dict[str, dict[str, Any]]:
     """`monotonic` is the share of faces whose logit rises at every step of `SLIDER`, and `slider` its mean there."""
-    rows, gathered = test.rows(FIELDS, MOST_SLID), []
-    for codes, _ in _encoded(model, test, rows, "Sliding"):
+
+    def slide(codes: np.ndarray, _: np.ndarray) -> list[list[np.ndarray]]:
         still = _logits(model, judge, model.decode(codes))
-        gathered.append(
+        return [
             [
-                [
-                    (_logits(model, judge, draw(model, codes, name, shift * share)) if share else still)[:, column]
-                    for share in SLIDER
-                ]
-                for column, name in enumerate(model.attributes)
+                (_logits(model, judge, draw(model, codes, name, shift * share)) if share else still)[:, column]
+                for share in SLIDER
             ]
-        )
+            for column, name in enumerate(model.attributes)
+        ]
+
+    gathered = list(_over_codes(slide, model, test, test.rows(FIELDS, MOST_SLID), "Sliding"))
     return {
         name: {"monotonic": float((np.diff(logits, axis=0) > 0).all(0).mean()), "slider": logits.mean(1).tolist()}
         for name, logits in zip(model.attributes, np.concatenate(gathered, -1), strict=True)

@@ -4,20 +4,21 @@ python -m s2f_jax.main --config=configs/s2f.py[:PRESET] [--workdir=DIR] [--confi
 """
 
 import shlex
-from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from face_core import images
+from face_core import hosts, images
 from face_core.training import checkpoints, command
-from face_core.training.config import default_workdir
+from face_core.training.config import find_workdir
 from face_core.training.logs import preview_path
 from s2f_jax import task
 
 
 def main(config: ConfigDict, workdir: str | None) -> None:
-    folder = Path(workdir or default_workdir(config))
+    folder = find_workdir(config, workdir)
     state, data = task.run(config, folder)
+    if not hosts.is_first():
+        return
 
     example = folder / "examples" / "sketch.png"
     images.save(data.dataset.read([[*data.test_rows, *data.train_rows][0]], ["sketch"])["sketch"][0], example)

@@ -19,7 +19,7 @@ from face_core.errors import InputError, check_choice
 from face_core.features import distances, vgg
 from face_core.files import PathLike
 from face_core.training import gradients, loop
-from face_core.training.config import TrainingData, accumulation_steps, check_start, default_workdir, load_data
+from face_core.training.config import TrainingData, accumulation_steps, check_start, find_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from s2f_jax import augment, losses, pairs
 from s2f_jax.model import CRITICS, KIND, Architecture, Networks, to_ink
@@ -216,4 +216,4 @@ def run(config: ConfigDict, workdir: Path) -> tuple[TrainState, TrainingData]:
 
 def train(config: ConfigDict, workdir: PathLike | None = None) -> TrainState:
     """Trains S2FGAN, or resumes the run in `workdir`. `S2FGAN.load(workdir)` opens the result."""
-    return run(config, Path(workdir or default_workdir(config)))[0]
+    return run(config, find_workdir(config, workdir))[0]

@@ -10,7 +10,7 @@ from configs import classifier as classifier_presets
 from configs import fm, parser, renderer, s2f
 from face_core import classifier
 from face_core.training import checkpoints
-from tests import samples, toy
+from tests import processes, samples, toy
 
 
 def s2fgan(variant, **changes):
@@ -26,7 +26,6 @@ def compact():
     return config
 
 
-QUICK_COMPILES = "--xla_backend_optimization_level=0"
 PLAIN = {"ada.p": 0.0, "ada.target": 0.0}
 PRACTICE = {"practice.sketches": 0.5, "practice.edits": 0.5, "losses.visible_edit": 1.0, "augment.rough": 0.5}
 MODELS = {
@@ -76,7 +75,7 @@ def test_four_devices_with_accumulation_agree_with_one(unbroken, tmp_path):
         "import pathlib, sys; from tests.test_contract import run; "
         "run(sys.argv[1], pathlib.Path(sys.argv[2]), accumulation_steps=2)"
     )
-    result = samples.python("-c", code, name, tmp_path, JAX_NUM_CPU_DEVICES="4", XLA_FLAGS=QUICK_COMPILES)
+    result = samples.python("-c", code, name, tmp_path, JAX_NUM_CPU_DEVICES="4", XLA_FLAGS=processes.QUICK_COMPILES)
     assert "on 4 x cpu" in result.stdout, result.stderr
     assert result.returncode == 0, result.stderr
     np.testing.assert_allclose(losses(tmp_path), losses(workdir), rtol=2e-4)

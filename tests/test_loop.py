@@ -3,6 +3,8 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +17,7 @@ from face_core.training import checkpoints, gradients
 from face_core.training import workdir as workdirs
 from face_core.training.config import accumulation_steps, load_data
 from face_core.training.logs import RunLog
-from tests import samples, toy
+from tests import processes, samples, toy
 
 
 def settings(**changes):
@@ -107,13 +109,20 @@ def test_another_model_or_other_data_does_not_resume(tmp_path):
     assert toy.train(settings(num_train_steps=5), tmp_path).step == 5
 
 
-def test_a_damaged_checkpoint_is_named(tmp_path):
-    toy.train(settings(), tmp_path)
-    for path in (tmp_path / "checkpoints/4").rglob("d/*"):
-        path.write_bytes(b"")
-    for attempt in lambda: toy.train(settings(), tmp_path), lambda: checkpoints.read_weights(tmp_path):
-        with pytest.raises(InputError, match=r"checkpoints.4 cannot be read"):
-            attempt()
+def test_a_profile_holds_the_training_step(tmp_path):
+    toy.train(settings(profile_steps=2), tmp_path)
+    [trace] = tmp_path.glob("tensorboard/plugins/profile/*/*.xplane.pb")
+    assert b"jit_train" in trace.read_bytes()
+
+
+def test_a_second_start_finds_the_compiled_step(tmp_path):
+    command = "-m", "fm_jax.main", "--config=configs/fm.py:tiny", f"--workdir={tmp_path}/run"
+    variables = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
+    variables |= {"XDG_CACHE_HOME": str(tmp_path), "JAX_LOG_COMPILES": "1", "XLA_FLAGS": processes.QUICK_COMPILES}
+    for steps, is_found in (2, False), (4, True):
+        line = [sys.executable, *command, f"--config.num_train_steps={steps}"]
+        result = subprocess.run(line, cwd=samples.ROOT, env=variables, capture_output=True, text=True, check=True)
+        assert ("cache hit for 'jit_train'" in result.stderr) == is_found
 
 
 def test_a_busy_or_foreign_workdir_is_refused(tmp_path):
@@ -131,6 +140,7 @@ def test_a_busy_or_foreign_workdir_is_refused(tmp_path):
         ({"platform": "tpu"}, "finds only a"),
         ({"accumulation_steps": 3}, "must be a multiple"),
         ({"batch_size": 0}, "batch_size must be 1 or more"),
+        ({"sharding": "tensor"}, "data, fsdp"),
         ({"dtype": "half"}, "bfloat16"),
         ({"data": {"procedural_faces": 0}}, "needs real data"),
         ({"data": {"dir": "nowhere"}}, "nowhere does not exist"),

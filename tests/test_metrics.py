@@ -44,7 +44,7 @@ def scores(wanted, sources, real=None, made=None):
     real, made = features.pictures() if real is None else (real, made)
     scorer = scorer_for(real, wanted, sources)
     for part in slice(8), slice(8, None):
-        scorer.add({"made": list(made[part])}, real[part])
+        scorer.add(scorer.measure({"made": list(made[part])}, real[part]))
     return {metric: scorer.cells("made")[scorer.column(metric)] for metric in wanted}
 
 
@@ -126,7 +126,7 @@ def test_only_the_published_file_fills_the_published_column(narrow, monkeypatch)
 
     def cells(**sources):
         scorer = scorer_for(real, ["FID"], NOTHING | sources)
-        scorer.add({"made": list(made), "real": list(real)})
+        scorer.add(scorer.measure({"made": list(made), "real": list(real)}))
         assert scorer.cells("real")[scorer.column("FID")] < 1e-6
         return scorer.cells("made")
 
@@ -195,7 +195,7 @@ def test_the_photos_statistics_are_kept_for_the_same_protocol_only(narrow, monke
 def test_a_picture_that_could_not_be_drawn_is_left_out():
     real, made = features.pictures()
     scorer = scorer_for(real[:3], ["PSNR"], NOTHING)
-    scorer.add({"some": [None, made[1], None], "none": [None] * 3}, real[:3])
+    scorer.add(scorer.measure({"some": [None, made[1], None], "none": [None] * 3}, real[:3]))
     assert scorer.cells("some")["PSNR"] == pytest.approx(metrics.peak_signal_noise_ratio(real[1], made[1]))
     assert isinstance(scorer.cells("none")["PSNR"], Missing)
 

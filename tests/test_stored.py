@@ -1,5 +1,6 @@
 """What earlier releases stored must keep opening. Never write these samples again: add new ones for a new format."""
 
+import hashlib
 import shutil
 
 import numpy as np
@@ -8,9 +9,12 @@ import pytest
 import fm_jax
 import s2f_jax
 from configs import fm
+from face_core import InputError, bundle
+from face_core.data import records
 from face_core.data.sources import open_dataset
+from face_core.training import checkpoints
 from fm_jax.parser.crops import Crop, Photo
-from tests import samples
+from tests import samples, toy
 
 STORED = samples.ROOT / "tests/stored/version1"
 EXPECTED = np.load(STORED / "expected.npz")
@@ -73,3 +77,36 @@ def test_a_parser_and_a_renderer():
     np.testing.assert_allclose(drawn, expected["drawn"].astype(int), atol=1)
     labels = fm_jax.Parser.load(STORED / "photos/parser")._parse(Photo(photo), Crop.middle(64, 64), 64)
     assert (labels == expected["labels"]).mean() > 0.99
+
+
+def test_a_checkpoint_of_two_processes_with_divided_weights(tmp_path):
+    longer = toy.config()
+    longer.update(width=8, num_train_steps=3)
+    workdir = shutil.copytree(STORED / "sharded", tmp_path / "run")
+    _, weights = checkpoints.read_weights(workdir)
+    np.testing.assert_array_equal(weights["maker"]["kernel"], np.load(STORED / "sharded/kernel.npy"))
+    assert toy.train(longer, workdir).extras["seen"] == 24 and samples.metrics(workdir)[0]["step"] == 3
+
+
+@pytest.mark.parametrize(
+    ("module", "marker", "load"),
+    [
+        (records, "data/manifest.json", open_dataset),
+        (checkpoints, "workdir/model.json", bundle.load),
+        (bundle, "export/config.json", bundle.load),
+    ],
+)
+def test_each_format_has_a_sample_of_its_newest_version_and_refuses_a_newer(tmp_path, module, marker, load):
+    version = module.FORMAT_VERSION
+    sample = STORED.with_name(f"version{version}") / marker
+    copy = shutil.copytree(sample.parent, tmp_path / "copy") / sample.name
+    copy.write_text(sample.read_text().replace(f'"format_version": {version}', f'"format_version": {version + 1}'))
+    with pytest.raises(InputError, match=f"format version {version + 1}"):
+        load(copy.parent)
+
+
+def test_the_samples_are_as_their_releases_wrote_them():
+    root = STORED.parent
+    digests = dict(line.split("  ")[::-1] for line in (root / "SHA256SUMS").read_text().splitlines())
+    found = {path.relative_to(root).as_posix(): path for path in root.glob("*/**/*") if path.is_file()}
+    assert {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in found.items()} == digests

@@ -1,11 +1,14 @@
-"""A model in the shape of a GAN: two networks, two optimisers, an average and extra state."""
+"""A model in the shape of a GAN: two networks, two optimisers, an average and extra state.
+
+python -m tests.toy --config=tests/toy.py
+"""
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from face_core.training import gradients, loop
-from face_core.training.config import accumulation_steps, base_config, load_data
+from face_core.training import command, gradients, loop
+from face_core.training.config import accumulation_steps, base_config, check_start, find_workdir, load_data
 from face_core.training.task import Task, TrainState
 
 FIELDS = ("pose", "attributes")
@@ -33,7 +36,9 @@ def make_task(settings):
             def loss(params, examples, name=name, others=state.params):
                 both, (rows, keys) = others | {name: params}, examples
                 made = rows["attributes"] @ both["maker"]["kernel"] + jax.vmap(jax.random.normal)(keys)[:, None]
-                value = jnp.square(made @ both["critic"]["kernel"] - rows["pose"][:, 0]).mean() / 100
+                value = jnp.square(made @ both["critic"]["kernel"] - rows["pose"][:, 0]).mean() / (
+                    10 * settings.width**2
+                )
                 return value, {"loss": value}
 
             gradient, metrics = gradients.mean_gradient(
@@ -56,5 +61,15 @@ def make_task(settings):
 
 
 def train(settings, workdir, task=None):
+    check_start(settings, settings.kind)
     data = load_data(settings, FIELDS, 16, "s2fgan")
-    return loop.train(task or make_task(settings), data, settings, workdir, data.steps(settings))
+    return loop.train(
+        task or make_task(settings), data, settings, find_workdir(settings, workdir), data.steps(settings)
+    )
+
+
+get_config = config
+
+
+if __name__ == "__main__":
+    command.run(train)

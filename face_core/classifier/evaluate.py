@@ -10,6 +10,7 @@ import numpy as np
 from face_core.attributes import PAPER_ATTRIBUTES
 from face_core.classifier.api import Classifier
 from face_core.data import batches
+from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
 from face_core.errors import InputError
 from face_core.files import PathLike
@@ -53,8 +54,11 @@ class Judge(NamedTuple):
         ours, theirs = self.classifier.attributes, test.data.attributes
         if not (shared := [name for name in ours if name in theirs]):
             raise InputError(f"{test.data.name} has none of the attributes of the classifier {self.name}.")
-        stream = batches.with_progress(test.data, rows, FIELDS, "Classifying")
-        read = [(batch["attributes"] > 0, self.classifier(batch["image"]) > 0) for batch in stream]
+
+        def classify(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+            return batch["attributes"] > 0, self.classifier(batch["image"]) > 0
+
+        read = batches.shared_map(classify, test.data, rows, FIELDS, "Classifying")
         has, sees = map(np.concatenate, zip(*read, strict=True))
         return {name: (has[:, theirs.index(name)], sees[:, ours.index(name)]) for name in shared}
 

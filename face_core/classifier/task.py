@@ -14,7 +14,7 @@ from face_core.classifier.model import KIND, Network
 from face_core.features import resnet
 from face_core.files import PathLike
 from face_core.training import gradients, loop
-from face_core.training.config import accumulation_steps, check_start, default_workdir, load_data
+from face_core.training.config import accumulation_steps, check_start, find_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 
 FIELDS = "image", "attributes"
@@ -67,4 +67,4 @@ def train(config: ConfigDict, workdir: PathLike | None = None) -> TrainState:
     data = load_data(config, FIELDS, config.model.resolution, paper_split="s2fgan")
     steps = data.steps(config)
     task = make_task(config, len(data.dataset.attributes), steps, trunk)
-    return loop.train(task, data, config, Path(workdir or default_workdir(config)), steps)
+    return loop.train(task, data, config, find_workdir(config, workdir), steps)

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from face_core import files, images, label_orders, masks
+from face_core import buckets, files, images, label_orders, masks
 from face_core.data import records, sketching, tables
 from face_core.data.raw import RawData, RawFace
 from face_core.errors import InputError, check_choice
@@ -56,8 +56,8 @@ def fingerprint(raw: RawData, options: Options) -> str:
 
 def prepare(raw: PathLike | RawData, folder: PathLike, options: Options | None = None) -> str:
     """Prepares a zip or folder into `folder`, and returns the report. Doing the same again changes nothing."""
-    raw = raw if isinstance(raw, RawData) else RawData(Path(raw))
-    folder, options = Path(folder), options or Options()
+    raw = raw if isinstance(raw, RawData) else RawData(files.local(raw))
+    folder, options = buckets.locate(folder), options or Options()
     source = fingerprint(raw, options)
     sketcher = sketching.choose(raw, options.sketches, options.hed)
     sketches = sketcher.source if sketcher else None
@@ -87,8 +87,7 @@ def prepare(raw: PathLike | RawData, folder: PathLike, options: Options | None =
         "attributes": converter.attributes.columns,
         "sketches": sketches,
     }
-    with files.staged(folder) as partial:
-        partial.mkdir()
+    with files.staged_folder(folder) as partial:
         if not records.write(partial, faces(), manifest)["ids"]:
             raise InputError("\n  ".join(["No picture could be read:", *problems[:10]]))
         report = _report(partial, orders, problems)

@@ -90,7 +90,7 @@ def write(folder: Path, faces: Iterable[dict[str, Any]], manifest: dict[str, Any
 
 
 def is_prepared(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file() and (folder / "dataset_info.json").is_file()
+    return (folder / MANIFEST).exists() and (folder / "dataset_info.json").exists()
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

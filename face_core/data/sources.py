@@ -1,7 +1,6 @@
 """Opens the data that a user names, preparing it first if it is raw."""
 
 import sys
-from pathlib import Path
 
 from face_core import files
 from face_core.data import prepare, records, sketching
@@ -12,13 +11,15 @@ from face_core.files import PathLike
 
 def open_dataset(path: PathLike, size: int = 256, sketches: bool = False) -> Dataset:
     """Opens prepared data as it is. Raw data is prepared at `size` into the user's cache, once until it changes."""
-    path = Path(path).expanduser()
+    path = files.local(path)
     if not records.is_prepared(path):
         raw, options = RawData(path), prepare.Options(size=size, sketches=None if sketches else sketching.NONE)
         sketcher = sketching.choose(raw, options.sketches, options.hed)
         name = prepare.fingerprint(raw, options) + (f"-{sketcher.source}" if sketcher else "")
         path = files.cache("data") / name
         if not records.is_prepared(path):
-            print(f"Preparing {raw.files.path} into {path}", file=sys.stderr)
-            print(prepare.prepare(raw, path, options), end="", file=sys.stderr)
+            with files.one_at_a_time(path):
+                if not records.is_prepared(path):
+                    print(f"Preparing {raw.files.path} into {path}", file=sys.stderr)
+                    print(prepare.prepare(raw, path, options), end="", file=sys.stderr)
     return records.load(path)

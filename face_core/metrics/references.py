@@ -8,8 +8,9 @@ from collections.abc import Callable
 import numpy as np
 import safetensors.numpy
 
-from face_core import files, images
+from face_core import files, hosts, images
 from face_core.data import batches
+from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
 from face_core.metrics.distributions import Summary, Tally
 
@@ -22,12 +23,19 @@ def summary(
     """`outputs` gives Inception's features and logits."""
     key = _VERSION, test.data.digest, test.data.size, rows.tolist(), side, weights_digest, test.seed
     path = files.cache("statistics") / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}.safetensors"
+    kept = None
     with contextlib.suppress(OSError, safetensors.SafetensorError):
         stored = safetensors.numpy.load_file(path)
-        return Summary(stored["mean"], stored["root"], stored["sample"], stored["inception_score"].item())
+        kept = Summary(stored["mean"], stored["root"], stored["sample"], stored["inception_score"].item())
+    if all(hosts.gather(kept is not None)) and kept:
+        return kept
+
+    def measure(batch: Batch) -> tuple:
+        return outputs(images.resize_photos(batch["image"], side))
+
     tally = Tally(len(rows), test.seed)
-    for batch in batches.with_progress(test.data, rows, ["image"], "Real photos"):
-        tally.add(*outputs(images.resize_photos(batch["image"], side)))
+    for measured in batches.shared_map(measure, test.data, rows, ["image"], "Real photos"):
+        tally.add(*measured)
     found = tally.summary()
     with contextlib.suppress(OSError), files.staged(path) as partial:  # A cache that is full only costs time.
         arrays = {name: np.ascontiguousarray(value) for name, value in dataclasses.asdict(found).items()}

@@ -3,14 +3,14 @@
 import collections
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from face_core import images, sharding
+from face_core import hosts, images, sharding
 from face_core.data.held_out import HeldOut
 from face_core.features import facenet, inception, lpips
 from face_core.metrics import distributions, pixels, references
@@ -47,6 +47,14 @@ _PAIRED = {
 }
 
 
+class Measured(NamedTuple):
+    """One batch, by each set's name: how many were drawn, each paired column's sum, and each Inception's outputs."""
+
+    counts: dict[str, int]
+    sums: dict[tuple[str, str], float]
+    outputs: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]
+
+
 class Scorer:
     """`formats` has the columns. A score from any but the published network has a column with that network's name."""
 
@@ -57,6 +65,8 @@ class Scorer:
         self._measured: dict[str, tuple[str, Network | None]] = {}
         for metric in metrics:
             self._add_columns(metric, networks)
+        digests = {column: network and network.digest for column, (_, network) in self._measured.items()}
+        hosts.agree(digests, "Give every process the same weights.")
         self._paired = {
             column: sharding.RowMap(_PAIRED[metric], network and network.params, on_cpu=1)
             for column, (metric, network) in self._measured.items()
@@ -65,7 +75,7 @@ class Scorer:
         unpaired = {network for metric, network in self._measured.values() if network and metric not in _PAIRED}
         self._inceptions = {own: sharding.RowMap(inception.features_and_logits, own.params, 2) for own in unpaired}
         self._sums: dict[tuple[str, str], float] = collections.defaultdict(float)
-        self._tallies: dict[tuple[str, Network], Tally] = collections.defaultdict(lambda: Tally(len(rows), test.seed))
+        self._tallies: dict[tuple[str, str], Tally] = collections.defaultdict(lambda: Tally(len(rows), test.seed))
         self.counts: collections.Counter[str] = collections.Counter()
         self._reference = functools.cache(self._summarise_photos)
 
@@ -96,26 +106,36 @@ class Scorer:
     def measures_anything(self) -> bool:
         return bool(self._measured)
 
-    def add(self, made: Mapping[str, Sequence[np.ndarray | None]], real: np.ndarray | None = None) -> None:
-        """Takes each set's next pictures, with None where one could not be drawn, and for pairs, their photos."""
+    def measure(self, made: Mapping[str, Sequence[np.ndarray | None]], real: np.ndarray | None = None) -> Measured:
+        """Takes some pictures of each set, with None where one could not be drawn, and for pairs, their photos."""
         blank = np.zeros((self._side, self._side, 3), np.uint8)
         drawn = np.array([[picture is not None for picture in own] for own in made.values()])
         filled = ([blank if picture is None else picture for picture in own] for own in made.values())
         stacked = np.stack([images.resize_photos(own, self._side) for own in filled], 1)
-        self.counts.update(dict(zip(made, drawn.sum(1).tolist(), strict=True)))
+        sums: dict[tuple[str, str], float] = {}
         if real is not None:
             real = images.resize_photos(real, self._side)
             for column, measure in self._paired.items():
                 totals = measure(real, stacked).T.sum(1, np.float64, where=drawn)
-                for name, total in zip(made, totals.tolist(), strict=True):
-                    self._sums[name, column] += total
-        for network, outputs in self._inceptions.items():
-            for index, name in enumerate(made):
-                if drawn[index].any():
-                    self._tallies[name, network].add(*outputs(stacked[drawn[index], index]))
+                sums |= {(name, column): total for name, total in zip(made, totals.tolist(), strict=True)}
+        outputs = {
+            (name, network.digest): run(stacked[drawn[index], index])
+            for network, run in self._inceptions.items()
+            for index, name in enumerate(made)
+            if drawn[index].any()
+        }
+        return Measured(dict(zip(made, drawn.sum(1).tolist(), strict=True)), sums, outputs)
+
+    def add(self, measured: Measured) -> None:
+        """Takes the batches in order, whichever process measured them."""
+        self.counts.update(measured.counts)
+        for key, total in measured.sums.items():
+            self._sums[key] += total
+        for key, outputs in measured.outputs.items():
+            self._tallies[key].add(*outputs)
 
     def cells(self, name: str) -> dict[str, float | Missing]:
-        summary = functools.cache(lambda network: self._tallies[name, network].summary())
+        summary = functools.cache(lambda network: self._tallies[name, network.digest].summary())
 
         def score(column: str, metric: str, network: Any) -> float | Missing:
             if self.counts[name] < (1 if metric in _PAIRED else 2):

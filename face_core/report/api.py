@@ -4,10 +4,9 @@ import collections
 import dataclasses
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self
 
-from face_core import files
+from face_core import buckets, files, hosts
 from face_core.data.held_out import HeldOut
 from face_core.errors import InputError, check_choice
 from face_core.files import PathLike
@@ -51,6 +50,8 @@ class Settings:
         test = HeldOut.open(self.data, self.split, next(iter(models.values())), paper, sketches)
         for name, model in models.items():
             test.refuse_seen(model.description, name)
+        asked = {"The models": list(models), "The data": test.data.digest, "The split": test.split}
+        hosts.agree(vars(self) | asked | {"data": None}, "Give every process the same command and data.")
         return dataclasses.replace(test, limit=self.limit, seed=self.seed)
 
     def side(self, drawn_at: Collection[int], test: HeldOut) -> int:
@@ -102,14 +103,14 @@ class Report:
         """Writes one self-contained page, with the training curves of these runs."""
         notes = [*([_CELEBA_NOTICE] if self.test.data.is_celeba else []), *self.not_made]
         text = page.html(self.title, notes, self.tables, list(_curves(workdirs)))
-        with files.staged(Path(path)) as partial:
+        with files.staged(path) as partial:
             partial.write_text(text, encoding="utf-8")
 
 
 def _curves(workdirs: Sequence[PathLike]) -> Iterator[Chart]:
     charts: dict[str, dict[str, list]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for workdir in workdirs:
-        for line in logs.read_metrics(Path(workdir).expanduser()):
+        for line in logs.read_metrics(buckets.locate(workdir)):
             for name in (name for name in line if name == "loss" or name.startswith("eval/")):
                 charts[name][str(workdir)].append((line["step"], line[name]))
     for name, lines in charts.items():

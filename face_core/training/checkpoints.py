@@ -1,33 +1,34 @@
 """A workdir's checkpoints, and the description of the model that they hold."""
 
 import contextlib
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
+import jax
 import numpy as np
 import orbax.checkpoint as ocp
+from etils import epath
 from flax import traverse_util
 
-from face_core import files
-from face_core.errors import InputError
+from face_core import buckets, files, hosts
+from face_core.errors import InputError, notify
+from face_core.training import quiet
 
 FORMAT_VERSION = 1
-DESCRIPTION = "model.json"
-
-
-def manager(workdir: Path, keep: int) -> ocp.CheckpointManager:
-    policy = ocp.checkpoint_managers.LatestN(keep)
-    options = ocp.CheckpointManagerOptions(preservation_policy=policy, cleanup_tmp_directories=True)
-    return ocp.CheckpointManager(_folder(workdir), options=options)
+DESCRIPTION, FOLDER, DAMAGED = "model.json", "checkpoints", "damaged"
+Checksums = Mapping[str, Any]
+Result = TypeVar("Result")
 
 
 def _folder(workdir: Path) -> Path:
-    return workdir.resolve() / "checkpoints"  # Orbax fails on a relative path, and only in the background.
+    # Orbax fails on a relative path, and only in the background.
+    return (workdir if buckets.is_remote(workdir) else workdir.resolve()) / FOLDER
 
 
 def is_workdir(path: Path) -> bool:
-    return (path / DESCRIPTION).is_file()
+    return (path / DESCRIPTION).exists()
 
 
 def write_description(workdir: Path, description: dict[str, Any]) -> None:
@@ -38,37 +39,164 @@ def read_description(workdir: Path) -> dict[str, Any]:
     return files.read_versioned(workdir / DESCRIPTION, "checkpoint", FORMAT_VERSION)
 
 
+def steps(workdir: Path) -> list[int]:
+    """Those whose saving was finished, in order."""
+    folder = _folder(workdir)
+    numbered = (path for path in folder.iterdir() if path.name.isdecimal()) if folder.is_dir() else ()
+    return sorted(int(path.name) for path in numbered if ocp.utils.is_checkpoint_finalized(path))
+
+
+def checksums(fields: Mapping[str, Any]) -> Checksums:
+    """The sum of each field's bits, however they are spread over devices. Orbax reads most damaged values as good."""
+
+    def total(values: Any) -> Any:
+        return (values if values.itemsize == 4 else values.astype(np.float32)).view(np.uint32).sum(dtype=np.uint32)
+
+    with np.errstate(over="ignore"):
+        return {name: sum(map(total, jax.tree.leaves(tree)), np.uint32(0)) for name, tree in fields.items()}
+
+
+def reason(error: Exception) -> str:
+    text = str(error)
+    return "the disk is full" if "No space left" in text else text.partition("\n")[0][:200] or type(error).__name__
+
+
 @contextlib.contextmanager
 def _reading(workdir: Path, step: int) -> Iterator[tuple[ocp.PyTreeCheckpointer, Path]]:
-    folder = _folder(workdir) / str(step)
+    """Each process reads for itself, so that none waits for one that has failed or does not read."""
+    quiet.hide_repeated_failures()
+    folder, me = _folder(workdir) / str(step), jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
     try:
-        with ocp.PyTreeCheckpointer() as reader:
-            yield reader, folder / "default"
+        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(), multiprocessing_options=alone) as reader:
+            yield reader, folder
     except Exception as error:  # Orbax and TensorStore raise many types for a damaged file.
-        reason = str(error).partition("\n")[0][:200]
-        raise InputError(
-            f"The checkpoint {folder} cannot be read ({reason}). Move that folder away to use the checkpoint before it."
-        ) from error
+        raise InputError(f"The checkpoint {folder} cannot be read ({reason(error)}).") from error
 
 
-def restore(workdir: Path, step: int, target: Any, partial: bool = False) -> Any:
-    """Reads a checkpoint into the shapes and shardings of `target`."""
+def _restore(workdir: Path, step: int, target: Any, partial: bool = False) -> Any:
     leaves = ocp.checkpoint_utils.construct_restore_args(target)
-    with _reading(workdir, step) as (reader, path):
-        return reader.restore(path, args=ocp.args.PyTreeRestore(target, restore_args=leaves, partial_restore=partial))
+    with _reading(workdir, step) as (reader, folder):
+        wanted = ocp.args.PyTreeRestore(target, restore_args=leaves, partial_restore=partial)
+        return reader.restore(folder / "default", args=wanted)
+
+
+def _verify(workdir: Path, step: int, found: Checksums) -> None:
+    """Checkpoints from before 0.6 have no checksums."""
+    with _reading(workdir, step) as (_, folder):
+        stored = (ocp.metadata.get_step_metadata(folder).custom_metadata or {}).get("checksums", {})
+        if changed := [name for name, value in found.items() if stored.get(name, int(value)) != int(value)]:
+            raise ValueError(f"the checksum of its {changed[0]} is wrong")
+
+
+def _newest_good(workdir: Path, known: list[int], read: Callable[[int], Result], advice: str) -> tuple[int, Result]:
+    failures = []
+    for step in reversed(known):
+        try:
+            result = read(step)
+        except InputError as error:
+            failures.append(str(error))
+            continue
+        if failures:
+            notify(f"{failures[0]} Using that of step {step:,} instead.")
+        return step, result
+    raise InputError(f"{failures[0]} No older one can be read either. {advice}")
+
+
+def resume(workdir: Path, known: list[int], target: Any, checksums_of: Callable[[Any], Checksums]) -> Any:
+    """Reads the newest good checkpoint into the shapes and shardings of `target`, and sets newer ones aside."""
+
+    def read(step: int) -> Any:
+        own = []
+        hosts.together(lambda: own.append(_restore(workdir, step, target)))
+        found = checksums_of(own[0])
+        hosts.on_first(lambda: _verify(workdir, step, found))
+        return own[0]
+
+    def set_aside() -> None:
+        (damaged := epath.Path(_folder(workdir).parent / DAMAGED)).mkdir(exist_ok=True)
+        for name in (str(step) for step in known if step > good):
+            (damaged / name).rmtree(missing_ok=True)
+            if buckets.is_remote(workdir):
+                buckets.move(_folder(workdir) / name, damaged / name)
+            else:
+                shutil.move(_folder(workdir) / name, damaged / name)
+
+    advice = "If the optimiser's settings were changed, undo that. Otherwise put back a copy, or pass a new --workdir."
+    good, state = _newest_good(workdir, known, read, advice)
+    if good != known[-1]:
+        hosts.on_first(set_aside)
+    return state
 
 
 def read_weights(workdir: Path) -> tuple[int, dict[str, Any]]:
-    """The newest checkpoint's step and networks, averaged where an average is kept. Optimisers are not read."""
-    steps = ocp.utils.checkpoint_steps(_folder(workdir)) if _folder(workdir).is_dir() else []
-    if not steps:
+    """The newest good checkpoint's step and networks, averaged where an average is kept. Optimisers are not read."""
+
+    def read(step: int) -> dict[str, Any]:
+        with _reading(workdir, step) as (reader, folder):
+            stored = traverse_util.flatten_dict(reader.handler.metadata(epath.Path(folder / "default")).tree)
+        wanted = {
+            name: np.empty(leaf.shape, leaf.dtype)
+            for name, leaf in stored.items()
+            if name[0] in ("params", "ema") and hasattr(leaf, "shape")
+        }
+        state = _restore(workdir, step, traverse_util.unflatten_dict(wanted), partial=True) if wanted else {}
+        _verify(workdir, step, checksums(state))
+        return state.get("params", {}) | state.get("ema", {})
+
+    if not (known := steps(workdir)):
         raise InputError(f"{workdir} holds no checkpoint yet.")
-    with _reading(workdir, max(steps)) as (reader, path):
-        stored = traverse_util.flatten_dict(reader.handler.metadata(path).tree)
-    wanted = {
-        name: np.empty(leaf.shape, leaf.dtype)
-        for name, leaf in stored.items()
-        if name[0] in ("params", "ema") and hasattr(leaf, "shape")
-    }
-    state = restore(workdir, max(steps), traverse_util.unflatten_dict(wanted), partial=True) if wanted else {}
-    return max(steps), state.get("params", {}) | state.get("ema", {})
+    return _newest_good(workdir, known, read, "Put back a copy.")
+
+
+class Saver:
+    """A context that saves in the background. An old checkpoint goes only once a newer one is whole."""
+
+    def __init__(self, workdir: Path, keep: int) -> None:
+        quiet.hide_repeated_failures()
+        policy = ocp.checkpoint_managers.LatestN(keep)
+        options = ocp.CheckpointManagerOptions(preservation_policy=policy, cleanup_tmp_directories=True)
+        self._workdir, self._manager = workdir, ocp.CheckpointManager(_folder(workdir), options=options)
+        self._saving: int | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.wait()  # Leaving without that loses the checkpoint.
+        self._manager.close()
+
+    def save(self, step: int, state: Any, sums: Checksums) -> None:
+        self.wait()
+        self._saving, facts = step, {"checksums": {name: int(value) for name, value in sums.items()}}
+        with self._writing():
+            self._manager.save(step, args=ocp.args.PyTreeSave(state), custom_metadata=facts, force=True)
+
+    def wait(self) -> None:
+        if self._saving is not None:
+            with self._writing():
+                self._manager.wait_until_finished()
+            self._saving = None
+
+    def poll(self) -> None:
+        """Raises a failed save's error now, and not a thousand steps later."""
+        if self._saving is not None and not self._manager.is_saving_in_progress():
+            self.wait()
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except jax.errors.JaxRuntimeError:
+            self._saving = None
+            raise
+        except Exception as error:
+            step, self._saving = self._saving, None
+            failure = f"The checkpoint of step {step:,} could not be written to {self._workdir} ({reason(error)})."
+            raise InputError(f"{failure} {last_good(self._workdir)}") from error
+
+
+def last_good(workdir: Path) -> str:
+    """Says what a failed run leaves."""
+    known = steps(workdir)
+    return f"The last good checkpoint, of step {known[-1]:,}, is kept." if known else "No checkpoint had been saved."

@@ -8,7 +8,7 @@ from pathlib import Path
 from absl import app, flags, logging
 from ml_collections import ConfigDict, config_flags
 
-from face_core import allocator, classifier
+from face_core import allocator, classifier, errors, hosts
 from face_core.errors import InputError
 
 
@@ -55,9 +55,10 @@ def run(main: Callable[[ConfigDict, str | None], None]) -> None:
     def start(_: list[str]) -> None:
         if not flags.FLAGS["verbosity"].present:  # absl's default shows hundreds of lines from Orbax.
             logging.set_verbosity(logging.WARNING)
-        (classifier.train if config.value.get("kind") == "classifier" else main)(config.value, workdir.value)
+        with errors.printed_notices(), hosts.as_command():
+            (classifier.train if config.value.get("kind") == "classifier" else main)(config.value, workdir.value)
 
     try:
         app.run(start, flags_parser=lambda arguments: _parse(list(arguments)))
-    except InputError as error:
+    except (InputError, OSError) as error:
         sys.exit(f"error: {error}")

@@ -9,17 +9,19 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict, config_dict
 
-from face_core import sharding
+from face_core import buckets, compiling, hosts, sharding
 from face_core.data import procedural
 from face_core.data.dataset import Dataset
 from face_core.data.sources import open_dataset
-from face_core.errors import InputError
+from face_core.errors import InputError, check_choice
+from face_core.files import PathLike
+from face_core.training import workdir as workdirs
 
 _CPU_ROWS_AT_ONCE = 16
 _AT_LEAST = {
     **dict.fromkeys(["batch_size", "accumulation_steps", "cpu_rows_at_once", "keep_checkpoints"], 1),
     **dict.fromkeys(["log_every_steps", "eval_every_steps", "checkpoint_every_steps"], 1),
-    **dict.fromkeys(["seed", "num_train_steps", "num_epochs"], 0),
+    **dict.fromkeys(["seed", "num_train_steps", "num_epochs", "profile_steps"], 0),
 }
 
 
@@ -48,6 +50,8 @@ def base_config(name: str, kind: str = "frankenmask") -> ConfigDict:
             "keep_checkpoints": 2,
             "platform": "auto",
             "dtype": "auto",
+            "sharding": "data",
+            "profile_steps": 0,
         }
     )
 
@@ -61,19 +65,25 @@ def accumulation_steps(config: ConfigDict) -> int:
     return next(steps for steps in range(1, rows + 1) if rows % steps == 0 and rows // steps <= most)
 
 
-def default_workdir(config: ConfigDict) -> Path:
+def find_workdir(config: ConfigDict, given: PathLike | None) -> Path:
+    if given:
+        return buckets.locate(given)
     data = Path(config.data.dir).resolve().stem if config.data.dir else None
     return Path("runs", "_".join(filter(None, [config.name, config.get("variant"), data])))
 
 
 def check_start(config: ConfigDict, kind: str) -> None:
-    """What should fail before any data is prepared or weights are downloaded."""
+    """Joins the other processes, and fails where it should before data is prepared or weights are downloaded."""
     if config.get("kind", kind) != kind:
         raise InputError(f"This trains {kind}, and the config is for {config.kind}.")
+    hosts.join()
+    compiling.keep_programs()
     sharding.make_mesh(config.platform)
+    hosts.agree(workdirs.flat(config.to_dict()) | {"data.dir": None}, "Give every process the same config.")
 
 
 def check(config: ConfigDict) -> None:
+    check_choice("sharding", config.sharding, sharding.MODES)
     for field, least in _AT_LEAST.items():
         if config.get(field) is not None and config[field] < least:
             raise InputError(f"{field} must be {least} or more, not {config[field]}.")

@@ -8,51 +8,72 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from PIL import Image
 
-from face_core import allocator, images, sharding
+from face_core import allocator, hosts, images, sharding
 from face_core.data.dataset import Batch
+from face_core.training import checkpoints
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState
 
 
 class Steps:
-    """Call these under `jax.set_mesh(mesh)`. The state is on every device, and batches are divided by rows."""
+    """Call these under `jax.set_mesh(mesh)`. The state is placed as `mode` says, and a batch is this process's rows."""
 
-    def __init__(self, task: Task, mesh: Mesh, seed: int) -> None:
-        self._task, self._mesh = task, mesh
+    def __init__(self, task: Task, mesh: Mesh, seed: int, mode: str = "data") -> None:
+        self._task, self.mesh = task, mesh
         whole = NamedSharding(mesh, sharding.WHOLE)
 
         def keys() -> jax.Array:
             return jax.random.split(jax.random.key(seed))
 
         def train(state: TrainState, batch: DeviceBatch) -> tuple[TrainState, Metrics]:
+            # Left to choose, XLA may keep divided weights where they are, and gather the far larger activations.
+            state = state.replace(params=jax.lax.with_sharding_constraint(state.params, whole))
             updated, metrics = task.train_step(state, batch, jax.random.fold_in(keys()[1], state.step))
             return updated.replace(step=state.step + 1), metrics
 
-        def is_finite(state: TrainState) -> jax.Array:
-            return jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
+        def examine(state: TrainState) -> tuple[jax.Array, checkpoints.Checksums]:
+            is_finite = jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
+            return is_finite, checkpoints.checksums(vars(state))
 
-        self._frozen = jax.device_put(task.frozen, whole)
-        self.init = jax.jit(lambda: task.init(keys()[0]), out_shardings=whole)
-        self.is_finite = jax.jit(is_finite)
-        self._train = jax.jit(train, donate_argnums=0, out_shardings=whole)
+        def preview(state: TrainState, batch: DeviceBatch) -> list[jax.Array]:
+            return task.preview(jax.lax.with_sharding_constraint(state, whole), batch)
+
+        init = jax.jit(lambda: task.init(keys()[0]))
+        with jax.set_mesh(mesh):
+            places = sharding.placement(shapes := init.eval_shape(), mesh, mode)
+        self.abstract_state = jax.tree.map(lambda leaf, place: leaf.update(sharding=place), shapes, places)
+        self._frozen = sharding.copy_to_each(task.frozen, mesh)
+        self.init = jax.jit(init, out_shardings=places)
+        self.examine = jax.jit(examine, out_shardings=whole)
+        self._train = jax.jit(train, donate_argnums=0, out_shardings=(places, whole))
         self._compiled_train: jax.stages.Compiled | None = None
-        self._measure = jax.jit(sharding.on_each_shard(task.measure, sharding.BY_ROWS))
-        self._preview = jax.jit(task.preview)
+        self._measure = jax.jit(sharding.on_each_shard(task.measure, sharding.BY_ROWS), out_shardings=whole)
+        self._preview = jax.jit(preview, out_shardings=whole)
+
+    def checksums(self, state: TrainState) -> checkpoints.Checksums:
+        return jax.device_get(self.examine(state)[1])
+
+    def compile(self, batch: Batch) -> jax.stages.Compiled:
+        """The training step, for batches of this shape."""
+        return self._train.lower(self.abstract_state, self._rows(batch)).compile()
+
+    def _rows(self, batch: Batch) -> DeviceBatch:
+        return sharding.shard_rows(batch, self.mesh) | self._frozen
 
     def train(self, state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
         """Takes one step. `state` is donated, and cannot be used afterwards. All batches must have one shape."""
-        rows = sharding.shard_rows(batch, self._mesh) | self._frozen
         if self._compiled_train is None:
             # Initialising, compiling and stepping each need a gigabyte or so, which should not add up.
             jax.block_until_ready(state)
             allocator.release_freed_memory()
-            self._compiled_train = self._train.lower(state, rows).compile()
+            self._compiled_train = self.compile(batch)
             allocator.release_freed_memory()
-        return self._compiled_train(state, rows)
+            hosts.gather(None)  # One process may have found it compiled, and CPUs would not wait for the others.
+        return self._compiled_train(state, self._rows(batch))
 
     def evaluate(self, state: TrainState, batches: Iterable[tuple[Batch, int]]) -> dict[str, float]:
         totals: dict[str, np.ndarray] = {}
         for batch, real_rows in batches:
-            for name, values in jax.device_get(self._measure(state, sharding.shard_rows(batch, self._mesh))).items():
+            for name, values in jax.device_get(self._measure(state, sharding.shard_rows(batch, self.mesh))).items():
                 totals[name] = totals.get(name, 0) + values[:real_rows].sum(0, np.float64)
         return self._task.summarize(totals)
 

@@ -16,7 +16,7 @@ from face_core.files import PathLike
 from face_core.metrics import segmentation
 from face_core.parts import Classes
 from face_core.training import gradients, loop
-from face_core.training.config import accumulation_steps, check_start, default_workdir, load_data
+from face_core.training.config import accumulation_steps, check_start, find_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from fm_jax.parser.augment import augment
 from fm_jax.parser.model import KIND, SIDE_STEP, STAGES, Network, labels_at
@@ -122,4 +122,4 @@ def train(config: ConfigDict, workdir: PathLike | None = None) -> TrainState:
     data = load_data(config, FIELDS, config.model.resolution, paper_split="frankenmask")
     steps = data.steps(config)
     task = make_task(config, data.dataset.classes, steps, trunk)
-    return loop.train(task, data, config, Path(workdir or default_workdir(config)), steps)
+    return loop.train(task, data, config, find_workdir(config, workdir), steps)

@@ -3,10 +3,9 @@
 import itertools
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from face_core import files
+from face_core import files, hosts
 from face_core.classifier import evaluate as judging
 from face_core.classifier.evaluate import Judge
 from face_core.data.held_out import HeldOut
@@ -98,7 +97,7 @@ def report(
 def write_masks(models: Mapping[str, FrankenMask], folder: PathLike, **options: Any) -> int:
     """Writes the masks of Tables 1 to 4 for an outside generator to draw, and returns how many there are."""
     settings = Settings(**options)
-    if not files.is_vacant(Path(folder).expanduser()):
+    if not files.is_vacant(folder):
         raise InputError(f"{folder} exists already. Name a new folder.")
     test = _open(settings, models)
     wanted, _ = settings.choose(_lacks(settings, test, models, can_draw=True))
@@ -107,4 +106,4 @@ def write_masks(models: Mapping[str, FrankenMask], folder: PathLike, **options: 
         streams.append(Transfer(test, models, Judge.load(settings.classifier, test, settings.dtype)).requests())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InputNotice)
-        return drawers.write(folder, itertools.chain(*streams), test.data.classes)
+        return hosts.on_first(lambda: drawers.write(folder, itertools.chain(*streams), test.data.classes))

@@ -188,8 +188,7 @@ def choose(drawers: Sequence[Drawer], titles: dict[str, tuple[str, list[str]]]) 
 
 def write(folder: PathLike, batches: Iterable[dict[str, list[Request]]], classes: Classes) -> int:
     """Writes each group's masks, and the photos whose styles they take, for an outside generator."""
-    with files.staged(Path(folder).expanduser()) as root:
-        root.mkdir()
+    with files.staged_folder(folder) as root:
         for group, requests in (item for batch in batches for item in batch.items()):
             for request in requests:
                 masks.save_mask(request.mask, classes, root / group / "masks" / f"{request.name}.png")

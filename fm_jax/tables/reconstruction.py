@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from face_core.data import batches
+from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
 from face_core.metrics.networks import Networks
-from face_core.metrics.scorer import Scorer
+from face_core.metrics.scorer import Measured, Scorer
 from face_core.report.tables import Grid, Missing, Table
 from fm_jax.api import FrankenMask
 from fm_jax.model import Architecture
@@ -20,15 +21,19 @@ _METRICS = "PSNR", "SSIM", "LPIPS", "FID", "KID", "FRD"
 _SHOWN = 4
 
 
+def _requests(test: HeldOut, models: Models, batch: Batch) -> dict[str, list[Request]]:
+    faces = drawers.samples(test, batch)
+    labels = [face.labels for face in faces]
+    rebuilt = {group: models[name].reconstruct(labels) for name, group in drawers.groups(models).items()}
+    return {
+        group: [Request(face.name, mask, face) for face, mask in zip(faces, own, strict=True)]
+        for group, own in ({TRUE: batch["mask"]} | rebuilt).items()
+    }
+
+
 def requests(test: HeldOut, models: Models) -> Iterator[dict[str, list[Request]]]:
-    for batch in batches.with_progress(test.data, test.rows(_FIELDS), _FIELDS, "Reconstructing"):
-        faces = drawers.samples(test, batch)
-        labels = [face.labels for face in faces]
-        rebuilt = {group: models[name].reconstruct(labels) for name, group in drawers.groups(models).items()}
-        yield {
-            group: [Request(face.name, mask, face) for face, mask in zip(faces, own, strict=True)]
-            for group, own in ({TRUE: batch["mask"]} | rebuilt).items()
-        }
+    stream = batches.with_progress(test.data, test.rows(_FIELDS), _FIELDS, "Reconstructing")
+    return (_requests(test, models, batch) for batch in stream)
 
 
 def _varied(models: Models) -> dict[str, int]:
@@ -54,11 +59,16 @@ def tables(
     titles = {TRUE: ("true mask", names)} | {group: (name, names) for name, group in drawers.groups(models).items()}
     lines = drawers.choose(sources, titles)
     scorer = Scorer(_METRICS if "1" in wanted else ("PSNR", "FID"), networks, test, rows, side)
+
+    def measure(batch: Batch) -> tuple[Measured, list[Grid]]:
+        asked = _requests(test, models, batch)
+        made = {line: [drawer.draw(group, own) for own in asked[group]] for line, (drawer, group) in lines.items()}
+        return scorer.measure(made, batch["image"]), _grids(test, asked, lines, made) if rows[0] in batch["row"] else []
+
     figures: list[Grid] = []
-    for batch in requests(test, models):
-        made = {line: [drawer.draw(group, own) for own in batch[group]] for line, (drawer, group) in lines.items()}
-        scorer.add(made, np.stack([request.target.photo for request in batch[TRUE]]))
-        figures = figures or _grids(test, batch, lines, made)
+    for measured, grids in batches.shared_map(measure, test.data, rows, _FIELDS, "Reconstructing"):
+        scorer.add(measured)
+        figures += grids
     scores = {line: scorer.cells(line) for line in lines}
     refused = {line: len(rows) - scorer.counts[line] for line in lines}
     notes = [f"{line} leaves out the masks that it cannot draw: {count:,}." for line, count in refused.items() if count]

@@ -1,6 +1,7 @@
 """Tables 2 and 3: whether a classifier still sees an attribute once the parts that make it come from a donor."""
 
 import collections
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from face_core import masks
 from face_core.classifier.evaluate import Judge
 from face_core.data import batches
+from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
 from face_core.report.tables import Grid, Missing, Table
 from fm_jax.api import FrankenMask
@@ -63,19 +65,34 @@ class Transfer:
         return Case(attribute, part, self._rows[has], donors, float(sees[has].mean()))
 
     def requests(self) -> Iterator[dict[str, list[Request]]]:
-        return (batch for case in self._cases for batch in self._requests(case))
+        for case in self._cases:
+            for batch in batches.with_progress(self._test.data, case.targets, _FIELDS, case.attribute):
+                yield from self._requests(case, batch)
 
-    def _requests(self, case: Case) -> Iterator[dict[str, list[Request]]]:
-        def swapped(model: FrankenMask, donor: Sample, faces: list[Sample]) -> list[Request]:
+    def _requests(self, case: Case, batch: Batch) -> Iterator[dict[str, list[Request]]]:
+        def swapped(model: FrankenMask, donor: Sample) -> list[Request]:
             results = zip(faces, model.swap([face.labels for face in faces], **{case.part: donor.labels}), strict=True)
             parts = model.classes.select(case.part)
             return [Request(case.name(donor, face.name), mask, face, donor, parts) for face, mask in results]
 
-        for batch in batches.with_progress(self._test.data, case.targets, _FIELDS, case.attribute):
-            faces = drawers.samples(self._test, batch)
-            yield {TRUE: [Request(face.name, face.mask, face) for face in faces]}
-            for donor in case.donors:
-                yield {group: swapped(model, donor, faces) for group, (_, model) in self._models.items()}
+        faces = drawers.samples(self._test, batch)
+        yield {TRUE: [Request(face.name, face.mask, face) for face in faces]}
+        for donor in case.donors:
+            yield {group: swapped(model, donor) for group, (_, model) in self._models.items()}
+
+    def _judge_batch(self, case: Case, batch: Batch) -> tuple[collections.Counter[tuple[str, str]], list[Grid]]:
+        """How many of each line's pictures were asked for, refused, and seen to have the attribute."""
+        counts, shown = collections.Counter[tuple[str, str]](), dict[str, list]()
+        column = self._judge.classifier.attributes.index(case.attribute)
+        for groups in self._requests(case, batch):
+            for line, (drawer, group) in self._lines.items():
+                if group in groups:
+                    made = [drawer.draw(group, request) for request in groups[group]]
+                    if pictures := [picture for picture in made if picture is not None]:
+                        counts[line, "seen"] += int((self._judge.classifier(pictures)[:, column] > 0).sum())
+                    counts.update({(line, "asked"): len(made), (line, "refused"): len(made) - len(pictures)})
+                    shown.setdefault(line, made[:_SHOWN])
+        return counts, [self._grid(case, shown)] if case.targets[0] in batch["row"] else []
 
     def _choose_lines(self, sources: Sequence[Drawer]) -> dict[str, tuple[Drawer, str]]:
         targets = [(case, name) for case in self._cases for name in drawers.names(self._test, case.targets)]
@@ -87,21 +104,14 @@ class Transfer:
         lines, refused, figures = self._lines, collections.Counter[str](), []
         rows: dict[str, dict[str, float | Missing]] = {line: {**self._missing} for line in ["real photos", *lines]}
         for case in self._cases:
-            seen, asked, shown = collections.Counter[str](), collections.Counter[str](), dict[str, list]()
-            column = self._judge.classifier.attributes.index(case.attribute)
-            for batch in self._requests(case):
-                for line, (drawer, group) in lines.items():
-                    if group in batch:
-                        made = [drawer.draw(group, request) for request in batch[group]]
-                        if pictures := [picture for picture in made if picture is not None]:
-                            seen[line] += int((self._judge.classifier(pictures)[:, column] > 0).sum())
-                        asked[line] += len(made)
-                        refused[line] += len(made) - len(pictures)
-                        shown.setdefault(line, made[:_SHOWN])
+            counts, judge = collections.Counter[tuple[str, str]](), functools.partial(self._judge_batch, case)
+            for own, grids in batches.shared_map(judge, self._test.data, case.targets, _FIELDS, case.attribute):
+                counts += own
+                figures += grids
             rows["real photos"][case.attribute] = case.sensitivity
             for line in lines:
-                rows[line][case.attribute] = seen[line] / asked[line]
-            figures.append(self._grid(case, shown))
+                rows[line][case.attribute] = counts[line, "seen"] / counts[line, "asked"]
+                refused[line] += counts[line, "refused"]
         notes = [
             "A cell is the share of faces with the attribute in which the classifier sees it, as a mean over donors.",
             *(f"{line}: swaps that cannot be drawn count as unseen: {count:,}." for line, count in (+refused).items()),

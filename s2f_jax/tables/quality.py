@@ -9,10 +9,11 @@ from jaxtyping import Array
 
 from face_core import sharding
 from face_core.data import batches
+from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
 from face_core.errors import InputError
 from face_core.metrics.networks import Networks
-from face_core.metrics.scorer import Scorer
+from face_core.metrics.scorer import Measured, Scorer
 from face_core.report.tables import Grid, Table
 from s2f_jax import rough
 from s2f_jax.api import S2FGAN
@@ -48,13 +49,19 @@ def _faces(model: S2FGAN, sketches: np.ndarray) -> list[np.ndarray | None]:
 def table(test: HeldOut, models: Mapping[str, S2FGAN], networks: Networks, side: int, roughness: float) -> Table:
     rows, roughen = test.rows(_FIELDS), sharding.RowMap(_roughen, (test.seed, float(roughness)))
     scorer, figures = Scorer(("FID", "KID", "IS"), networks, test, rows, side), list[Grid]()
-    for batch in batches.with_progress(test.data, rows if scorer.measures_anything else rows[:0], _FIELDS, "Drawing"):
+
+    def measure(batch: Batch) -> tuple[Measured, list[Grid]]:
         sketches = roughen(batch["sketch"], batch["row"])
-        scorer.add(made := {name: _faces(model, sketches) for name, model in models.items()})
-        if not figures:
-            shown = zip(batch["row"][:_SHOWN], batch["image"], sketches, *made.values(), strict=False)
-            pictures = {test.data.ids[row]: own for row, *own in shown}
-            figures.append(Grid("Faces from rough sketches", ["photo", "sketch", *models], pictures))
+        made = {name: _faces(model, sketches) for name, model in models.items()}
+        shown = zip(batch["row"][:_SHOWN], batch["image"], sketches, *made.values(), strict=False)
+        pictures = {test.data.ids[row]: own for row, *own in shown}
+        grid = Grid("Faces from rough sketches", ["photo", "sketch", *models], pictures)
+        return scorer.measure(made), [grid] if rows[0] in batch["row"] else []
+
+    drawn = rows if scorer.measures_anything else rows[:0]
+    for measured, grids in batches.shared_map(measure, test.data, drawn, _FIELDS, "Drawing"):
+        scorer.add(measured)
+        figures += grids
     scores = {name: scorer.cells(name) for name in models} | (
         {"real photos": real} if (real := scorer.real_cells()) else {}
     )

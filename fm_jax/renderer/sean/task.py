@@ -1,7 +1,5 @@
 """SEAN's training on the shared loop: it rebuilds photos from their masks and their own styles, against a critic."""
 
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +12,7 @@ from face_core.features import distances, vgg
 from face_core.files import PathLike
 from face_core.parts import Classes
 from face_core.training import gradients, loop
-from face_core.training.config import accumulation_steps, check_start, default_workdir, load_data
+from face_core.training.config import accumulation_steps, check_start, find_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from fm_jax import augment
 from fm_jax.renderer.sean import critic, spectral
@@ -145,4 +143,4 @@ def train(config: ConfigDict, workdir: PathLike | None = None) -> TrainState:
     data = load_data(config, FIELDS, config.model.resolution, paper_split="frankenmask")
     steps = data.steps(config)
     task = make_task(config, data.dataset.classes, steps, blocks)
-    return loop.train(task, data, config, Path(workdir or default_workdir(config)), steps)
+    return loop.train(task, data, config, find_workdir(config, workdir), steps)

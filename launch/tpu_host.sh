@@ -1,0 +1,52 @@
+# shellcheck shell=bash disable=SC2154
+# What each host of a TPU runs at boot: install, train, report, and delete the machine.
+# tpu.sh puts `staged`, `reports`, `wheel`, `training`, `delete` and `hours` before it.
+set -uo pipefail
+export HOME=${HOME:-/root} PYTHONUNBUFFERED=1 JAX_COMPILATION_CACHE_DIR=$staged/compiled
+poll_seconds=${POLL_SECONDS:-30}
+host=$(hostname)
+
+send() { gcloud storage cp "$1" "$reports/$host.$1" >/dev/null 2>&1; }
+
+# The image's Python is too old, so uv fetches the one that constraints.txt is for.
+install() {
+  timeout 30m gcloud storage cp "$staged/$wheel" "$staged/constraints.txt" . &&
+    timeout 30m python3 -m pip install --quiet --upgrade --target tools uv &&
+    timeout 30m tools/bin/uv venv --quiet --allow-existing --python 3.11 venv &&
+    timeout 30m tools/bin/uv pip install --quiet --python venv -c constraints.txt "frankenface[tpu] @ file://$PWD/$wheel"
+}
+
+train() {
+  timeout --foreground --kill-after=10m "${hours}h" venv/bin/python -m "${training[@]}" &
+  echo $! >pid
+  wait $!
+}
+
+finish() {
+  local code=$? status=failed
+  kill "${sender:-}" 2>/dev/null
+  rm -f pid
+  echo "Training ended with status $code." >>log
+  send log
+  if [[ $code == 143 || -e shutting-down ]]; then
+    status=preempted
+  elif [[ $code == 0 ]]; then
+    status="done"
+  fi
+  # The other hosts may still be writing. And if one was preempted, this one is about to be, and has not failed.
+  [[ $status == preempted ]] || sleep "$poll_seconds" "$poll_seconds"
+  [[ $status != failed || ! -e shutting-down ]] || status=preempted
+  echo "$status" >status
+  send status || send status
+  for _ in 1 2 3 4 5; do
+    "${delete[@]}" && break
+    sleep "$poll_seconds"
+  done
+}
+
+trap finish EXIT
+mkdir -p "${FRANKENFACE_HOME:=/opt/frankenface}" && cd "$FRANKENFACE_HOME" || exit
+rm -f shutting-down
+while sleep "$poll_seconds"; do send log; done &
+sender=$!
+{ install && train; } >>log 2>&1

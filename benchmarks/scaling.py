@@ -9,7 +9,7 @@ import argparse
 import collections
 import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -58,8 +58,8 @@ def cost(task: Task, size: int, devices: int, rows: int, mode: str) -> Cost:
     shapes = steps.abstract_state
     weights = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes.params))
     state = sum(math.prod(own.sharding.shard_shape(own.shape)) * own.dtype.itemsize for own in jax.tree.leaves(shapes))
-    working, flops = compiled.memory_analysis().temp_size_in_bytes, compiled.cost_analysis()["flops"]  # type: ignore[union-attr]
-    return Cost(weights, state, working, flops, exchanged(compiled.as_text() or ""))
+    memory, work = cast(Any, compiled.memory_analysis()), cast(Any, compiled.cost_analysis())
+    return Cost(weights, state, memory.temp_size_in_bytes, work["flops"], exchanged(compiled.as_text() or ""))
 
 
 def _paper_task(model: str) -> Task:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 CLOUD = Path(os.environ.get("FAKE_CLOUD", "."))
 SHARED = {"--zone", "--scopes", "--metadata-from-file"}
-# The options of each command, checked against gcloud 570's help.
+# The options of each command, all of which gcloud 588 accepts.
 OPTIONS = {
     "instances create": SHARED
     | {"--machine-type", "--image-project", "--image-family", "--boot-disk-size", "--maintenance-policy"}

@@ -115,7 +115,7 @@ class _Run:
         )
         hidden = None if self.log else True
         progress = tqdm(stream, "Training", last_step, initial=first_step, unit=" steps", disable=hidden)
-        profile = Profile(self.log and self.log.board_folder, config.profile_steps, first_step, last_step)
+        profile = Profile(self.log.board_folder if self.log else None, config.profile_steps, first_step, last_step)
         logged_step, logged_time = first_step, time.perf_counter()
         previous: Metrics = {}
         with StopRequests(self.steps.mesh) as requests, progress, contextlib.closing(profile):

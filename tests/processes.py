@@ -24,6 +24,7 @@ class Process(subprocess.Popen):
     def __init__(self, arguments, cwd, variables):
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         environment = os.environ | {"PYTHONPATH": str(samples.ROOT), "XLA_FLAGS": QUICK_COMPILES} | variables
+        environment = {name: value for name, value in environment.items() if value}
         command = [sys.executable, *map(str, arguments)]
         super().__init__(command, cwd=cwd, env=environment, stdout=self._output, stderr=subprocess.STDOUT)
 
@@ -34,7 +35,7 @@ class Process(subprocess.Popen):
 
 @contextlib.contextmanager
 def started(*arguments, count=1, devices=1, cwd=samples.ROOT, **variables):
-    """`{process}` in an argument or a variable stands for each one's number."""
+    """`{process}` in an argument or a variable stands for each one's number. An empty variable is unset."""
     cluster = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{free_port()}", "JAX_NUM_PROCESSES": str(count)}
     variables = cluster | {"JAX_PROCESS_ID": "{process}", "JAX_NUM_CPU_DEVICES": str(devices)} | variables
     processes = []

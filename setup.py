@@ -6,6 +6,8 @@ setup(
     # `configs/` is installed inside a package of ours, since a top-level `configs` would clash with others'.
     packages=[
         *find_packages(include=["face_app*", "face_core*", "fm_jax*", "s2f_jax*"]),
+        "face_app.studio.static",
+        "face_app.studio.static.examples",
         "face_core.configs",
         "fm_jax.parser.weights",
         "fm_jax.weights",

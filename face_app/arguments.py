@@ -92,6 +92,13 @@ def _parser() -> Parser:
     swap = edit("swap", "Give a photo or a mask parts of other faces.")
     swap.add_argument("target", help=target)
     swap.add_argument("words", nargs="*", metavar="PART=DONOR", help=donors)
+    add = swap.add_argument
+    add("--share", action="append", default=[], metavar="PART=SHARE", help="go only this far to the donor, from 0 to 1")
+    add(
+        "--edit", action="append", default=[], metavar="ATTRIBUTE=STRENGTH", help="then change this, as faces edit does"
+    )
+    add("--correct", type=Path, metavar="PAINT", help="class colours on a clear canvas, for the target's aligned mask")
+    add("--paint", type=Path, help="the same, for the edited mask")
     compose = edit("compose", "Build a mask from donors alone.", "a .png file")
     compose.add_argument("words", nargs="+", metavar="PART=DONOR", help=donors)
     edit("reconstruct", "Draw a mask again from its codes.").add_argument("target", help="a mask, or a folder of masks")
@@ -147,6 +154,19 @@ def _parser() -> Parser:
     source = sketch.add_mutually_exclusive_group()
     source.add_argument("--photo", action="store_true", help="the input is an aligned photo to edit")
     source.add_argument("--trace", action="store_true", help="the input is an aligned photo to make a sketch of first")
+    source.add_argument("--keep-frame", action="store_true", help="do not centre or enlarge a small drawing")
+
+    studio = command("studio", "Edit faces live in a browser.")
+    add = studio.add_argument
+    kinds = "a FrankenMask, S2FGAN, parser or SEAN to use instead of the shipped one; repeat it for several"
+    flags = "-m", "--model", "--parser", "--renderer"
+    add(*flags, dest="models", action="append", default=[], type=_stored, metavar="MODEL", help=kinds)
+    add("--port", type=int, help="default: 7860; 0 takes any free one")
+    add("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1, this machine alone)")
+    add("--allow-host", action="append", default=[], metavar="NAME", help="a further host name to answer to")
+    add("--no-browser", action="store_true", help="do not open the page")
+    add_label_order(studio)
+    add_dtype(studio)
 
     prepare = command("prepare", "Turn CelebAMask-HQ, or your own images/ and labels/, into training data.")
     prepare.add_argument("raw", type=_stored, help="a zip or a folder")

@@ -44,6 +44,12 @@ def convert(arguments: Namespace) -> None:
     print(f"Wrote {arguments.output}")
 
 
+def studio(arguments: Namespace) -> None:
+    from face_app.studio import serving  # No other command needs a web server.
+
+    serving.studio(arguments)
+
+
 COMMANDS: dict[str, Callable[[Namespace], None]] = {
     **dict.fromkeys(("swap", "compose", "reconstruct"), edit_commands.swap),
     "interpolate": edit_commands.interpolate,
@@ -53,6 +59,7 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "render": photo_commands.render,
     "layout": layouts.layout,
     "sketch": sketch_command.sketch,
+    "studio": studio,
     "prepare": prepare,
     "evaluate": evaluate_command.evaluate,
     "export": export,

@@ -1,16 +1,20 @@
 """The commands that edit masks and photos with FrankenMask."""
 
+import functools
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import fm_jax
 from face_app import editing, sliders
 from face_app.editing import Request
-from face_core import InputError
+from face_app.recipes import Recipe
+from face_core import InputError, masks, paints
 from face_core.errors import check_choice
 
 _VARIATION = "variation"
+_FURTHER_STEPS = "share", "edit", "correct", "paint"
 
 
 def swap(arguments: Namespace) -> None:
@@ -18,15 +22,41 @@ def swap(arguments: Namespace) -> None:
     target, words = getattr(arguments, "target", None), getattr(arguments, "words", [])
     if arguments.command == "swap" and target and "=" in target and not Path(target).exists():
         target, words = None, [target, *words]
-    if arguments.command == "swap" and not words and not arguments.style:
+    has_more = arguments.command == "swap" and any(vars(arguments)[name] for name in _FURTHER_STEPS)
+    if arguments.command == "swap" and not words and not arguments.style and not has_more:
         raise InputError("Name at least one part and its donor, as in hair=donor.png.")
     parts, donors = editing.parts_and_paths(words)
     targets = [] if target is None else [Path(target)]
+    if has_more:
+        _follow_recipe(arguments, targets, parts, donors)
+        return
 
     def edit(model: Any, *columns: Any) -> Any:
         return model.swap(*columns[: len(targets)], **dict(zip(parts, columns[len(targets) :], strict=True)))
 
     editing.run(arguments, Request(targets + donors, parts, edit, has_target=bool(targets)))
+
+
+def _follow_recipe(arguments: Namespace, targets: list[Path], parts: list[str], donors: list[Path]) -> None:
+    if not targets:
+        raise InputError(f"--{', --'.join(_FURTHER_STEPS)} need a target.")
+    shares, strengths = sliders.fixed(arguments.share), sliders.fixed(arguments.edit)
+    layers = arguments.correct, arguments.paint
+    read_paint = functools.cache(paints.read)
+
+    def recipe(model: "fm_jax.FrankenMask", target: Any, *given: Any) -> Recipe:
+        painted = (path and read_paint(path, model.classes) for path in layers)
+        return Recipe(
+            target, dict(zip((part.lower() for part in parts), given, strict=True)), shares, strengths, *painted
+        )
+
+    def edit(model: Any, *columns: Any) -> Any:
+        if isinstance(model, fm_jax.FrankenMask):
+            return [recipe(model, *(masks.Named(str(path), model.read(path)) for [path] in columns)).mask(model)]
+        mask = (own := recipe(model.model, *columns)).mask(model.model)
+        return mask if isinstance(own.target, masks.Named) else own.photo(model, mask)
+
+    editing.run(arguments, Request(targets + donors, parts, edit, at_once=1, also_read=[*filter(None, layers)]))
 
 
 def _listed(words: Sequence[str]) -> list[str]:

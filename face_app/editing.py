@@ -27,6 +27,7 @@ class Request(NamedTuple):
     has_target: bool = True
     suffixes: Sequence[str] = (".png",)
     at_once: int = MASKS_AT_ONCE
+    also_read: Sequence[Path] = ()
 
 
 def parts_and_paths(words: Sequence[str]) -> tuple[list[str], list[Path]]:
@@ -50,7 +51,7 @@ def _holds_photos(path: Path, classes: Classes) -> bool:
 
 
 def run(arguments: Namespace, request: Request) -> None:
-    jobs.check_exist(request.inputs)
+    jobs.check_exist([*request.inputs, *request.also_read])
     model = fm_jax.FrankenMask.load(arguments.model, arguments.dtype, arguments.label_order)
     model.classes.select_distinct(request.parts)  # Keyword arguments would hide a part that is named twice.
     are_photos = [_holds_photos(path, model.classes) for path in dict.fromkeys(request.inputs)]
@@ -60,8 +61,10 @@ def run(arguments: Namespace, request: Request) -> None:
     if any(are_photos):
         _run_on_photos(arguments, request, model, gives_photos)
     else:
+        planned = jobs.plan(request.inputs, arguments.output, request.suffixes, _EXACT)
+        jobs.refuse_overwriting(request.also_read, [job.output for job in planned])
         jobs.run(
-            jobs.plan(request.inputs, arguments.output, request.suffixes, _EXACT),
+            planned,
             functools.partial(request.edit, model),
             lambda result, path: masks.save_mask(result, model.classes, path),
             request.at_once,
@@ -76,7 +79,7 @@ def _run_on_photos(arguments: Namespace, request: Request, model: "fm_jax.Franke
         planned = jobs.plan(request.inputs, arguments.output, suffixes, keep_suffix=suffixes[0] != ".gif")
     else:
         planned = jobs.plan(request.inputs, arguments.output, request.suffixes, _EXACT)
-    jobs.refuse_overwriting(styles, [job.output for job in planned])
+    jobs.refuse_overwriting([*styles, *request.also_read], [job.output for job in planned])
     is_warp = arguments.renderer in (None, Path("warp"))
     renderer = None if is_warp else fm_jax.Renderer.load(arguments.renderer, arguments.dtype)
     parser = fm_jax.Parser.load(arguments.parser, arguments.dtype)

@@ -26,6 +26,9 @@ def sketch(arguments: Namespace) -> None:
     def draw(paths: Sequence[Path], references: Sequence[Path] = ()) -> np.ndarray:
         if arguments.photo:
             codes = model.encode_photo(paths)
+        elif arguments.keep_frame:
+            lines = np.stack([model.read(path, str(path), keep_frame=True) for path in paths])
+            codes = model.refine(model.encode_prepared(lines), arguments.refine)
         else:
             drawn: Sequence[Any] = (
                 [model.read(model.trace(path), str(path)) for path in paths] if arguments.trace else paths

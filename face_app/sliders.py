@@ -27,6 +27,12 @@ def _parse(words: Sequence[str]) -> dict[str, list[float]]:
     return shifts
 
 
+def fixed(words: Sequence[str]) -> dict[str, float]:
+    if ranges := [word for word in words if ":" in word]:
+        raise InputError(f"{ranges[0]!r} must be one number here. For a range, use faces edit or faces interpolate.")
+    return {name: value for name, [value] in _parse(words).items()}
+
+
 def frames(words: Sequence[str], steps: int | None, is_gif: bool) -> dict[str, np.ndarray]:
     """Ranges move while plain strengths stay. Without a range, a slider runs from no edit to the strengths."""
     shifts = _parse(words)

@@ -1,6 +1,7 @@
 """The one error and the one warning that describe what a user supplied."""
 
 import contextlib
+import contextvars
 import sys
 import warnings
 from collections.abc import Collection, Iterator
@@ -15,8 +16,24 @@ class InputNotice(UserWarning):
     """An input was understood in a way that the user should know of."""
 
 
+_collected = contextvars.ContextVar[list[str] | None]("notices", default=None)
+
+
 def notify(message: str) -> None:
-    warnings.warn(message, InputNotice, stacklevel=3)
+    if (notices := _collected.get()) is None:
+        warnings.warn(message, InputNotice, stacklevel=3)
+    else:
+        notices.append(message)
+
+
+@contextlib.contextmanager
+def collected_notices() -> Iterator[list[str]]:
+    """For a server: this thread's notices go into a list. Catching warnings would take other threads' too."""
+    before = _collected.set(notices := list[str]())
+    try:
+        yield notices
+    finally:
+        _collected.reset(before)
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
@@ -118,7 +119,7 @@ def resize_labels(labels: np.ndarray, height: int, width: int) -> np.ndarray:
     return rows.take(nearest_sources(labels.shape[-1], width), -1)
 
 
-def colour_profile(path: PathLike) -> bytes | None:
+def colour_profile(path: PathLike | BinaryIO) -> bytes | None:
     """An RGB file's ICC profile. Without it, the same pixels would show in other colours."""
     with Image.open(path, formats=_FORMATS) as image:
         return image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
@@ -135,10 +136,15 @@ def save(pixels: np.ndarray, path: PathLike, profile: bytes | None = None) -> No
             first, *rest = map(Image.fromarray, frames)
             first.save(partial, append_images=rest, duration=FRAME_MILLISECONDS, loop=0, disposal=2)
             return
-        picture = Image.fromarray(np.hstack(frames) if len(frames) > 1 else frames[0])
-        if picture.mode == "RGBA" and suffix in (".jpg", ".jpeg", ".bmp"):
-            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
-        picture.save(partial, None, icc_profile=profile, **_SAVE_OPTIONS.get(suffix, {}))
+        write(Image.fromarray(np.hstack(frames) if len(frames) > 1 else frames[0]), partial, suffix, profile)
+
+
+def write(picture: Image.Image, file: Path | BinaryIO, suffix: str, profile: bytes | None = None) -> None:
+    if picture.mode == "RGBA" and suffix in (".jpg", ".jpeg", ".bmp"):
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
+    if (format := Image.registered_extensions().get(suffix)) is None:
+        raise InputError(f"A picture's name must end in one of {', '.join(SUFFIXES)}, not in {suffix!r}.")
+    picture.save(file, format, icc_profile=profile, **_SAVE_OPTIONS.get(suffix, {}))
 
 
 def contact_sheet(columns: Mapping[str, np.ndarray]) -> Image.Image:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -156,6 +156,11 @@ def plane(mask: np.ndarray, labels: Iterable[int]) -> np.ndarray:
     return functools.reduce(np.logical_or, (mask == int(label) for label in labels), np.zeros(mask.shape, bool))
 
 
+def hard_swap(target: np.ndarray, labels: Sequence[int], donor: np.ndarray) -> np.ndarray:
+    """Cuts the old part out, and pastes the donor's where the donor has it."""
+    return np.where(plane(donor, labels), donor, np.where(plane(target, labels), 0, target))
+
+
 def to_picture(labels: np.ndarray, classes: Classes) -> Image.Image:
     image = Image.fromarray(labels)
     image.putpalette(classes.palette().tobytes())
@@ -170,4 +175,4 @@ def save_mask(labels: np.ndarray, classes: Classes, path: PathLike) -> None:
             first, *rest = (to_picture(frame, classes) for frame in frames)
             first.save(partial, "GIF", append_images=rest, duration=images.FRAME_MILLISECONDS, loop=0, optimize=False)
         else:
-            to_picture(np.hstack(list(frames)), classes).save(partial, "PNG")
+            images.write(to_picture(np.hstack(list(frames)), classes), partial, ".png")

@@ -2,8 +2,9 @@
 
 import dataclasses
 import importlib.resources
+import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -114,6 +115,19 @@ class FrankenMask:
 
         A part that the donor lacks is removed. With no target this is `compose`.
         """
+        return self._swap(target, donors, {})
+
+    def blend(self, target: Masks, donors: Mapping[str, Masks], shares: Mapping[str, float] = {}) -> np.ndarray:
+        """As `swap`, but a part goes only its share of the way, from 0 to 1: `blend(a, {"hair": b}, {"hair": 0.5})`.
+
+        A part without a share is swapped. With nothing to take, a mask comes back as it is.
+        """
+        if taken := taken_parts(donors, shares):
+            return self._swap(target, {part: donors[part] for part in taken}, taken)
+        base = self._unencoded(target, "The target")
+        return batching.collect(base.masks, base.batched) if base.masks else self.decode(np.asarray(target))
+
+    def _swap(self, target: Masks | None, donors: Mapping[str, Masks], shares: Mapping[str, float]) -> np.ndarray:
         self.classes.select_distinct(donors)
         if target is None and not donors:
             raise InputError("Name a target, or at least one part and its donor.")
@@ -129,7 +143,8 @@ class FrankenMask:
         codes = base.codes
         for part, donor in given.items():
             self._tell_of_absent_parts(base, donor, part, count)
-            codes = self._runner.mix(codes, donor.codes, editing.part_weights(self.classes, [part]))
+            weights = editing.part_weights(self.classes, [part]) * np.float32(shares.get(part, 1))
+            codes = self._runner.mix(codes, donor.codes, weights)
         if base.masks and given:
             drawn = self._runner.redraw(codes, base.codes, base.masks, editing.part_weights(self.classes, given))
         else:
@@ -268,6 +283,18 @@ class FrankenMask:
 
 def part_names(parts: str | Sequence[str] | None) -> list[str]:
     return [name.strip() for name in parts.split(",")] if isinstance(parts, str) else list(parts or ())
+
+
+def taken_parts(donors: Collection[str], shares: Mapping[str, float]) -> dict[str, float]:
+    """The share of each part that has one above 0."""
+    for part, share in shares.items():
+        if part not in donors:
+            raise InputError(
+                f"{part} has a share, but no donor. The donors are those of: {', '.join(donors) or 'none'}."
+            )
+        if not isinstance(share, numbers.Real) or not 0 <= float(share) <= 1:
+            raise InputError(f"The share of {part} must be from 0 to 1, not {share!r}.")
+    return {part: float(share) for part in donors if (share := shares.get(part, 1))}
 
 
 def _strengths(value: Any, name: str) -> np.ndarray:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from face_core import batching, images, masks
 from face_core.errors import InputError
-from fm_jax.api import FrankenMask, part_names
+from fm_jax.api import FrankenMask, part_names, taken_parts
 from fm_jax.parser.api import Parser, PhotoLike
 from fm_jax.parser.face import Face
 from fm_jax.renderer.interface import Donor, Edit, Renders
@@ -91,6 +91,18 @@ class PhotoEditor:
             return self._render(base, edited, {}) if edited.ndim == 2 else self._film(base, edited, [{}] * len(edited))
 
         return self._each({"The target": target}, one)
+
+    def render(
+        self, target: Any, mask: Any, donors: Mapping[str, Any] = {}, shares: Mapping[str, float] = {}
+    ) -> np.ndarray:
+        """Draws any edit of one target's aligned mask into its photo. `donors` and `shares` are those of the blend."""
+        if not isinstance(face := self.read(target, name="The target"), Face):
+            raise InputError(f"{face.name} is a mask, and there is no photo to draw into.")
+        labels = masks.read_mask(mask, self.model.classes, batching.name_of(mask, "The mask"), "official").labels
+        lent: dict[int, Donor] = {}
+        for part, share in taken_parts(donors, shares).items():
+            lent |= self._donors([(part, self.read(donors[part], name=f"The donor of {part}"))], share)
+        return self._render(face, images.resize_labels(labels, *face.mask.shape), lent)
 
     def read(self, source: Any, face: int | None = None, name: str = "The picture") -> Source:
         """Returns the face in a photo, or else a mask. Either can be passed on, and is then not read again."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from face_core import masks
 from face_core.masks import plane
 from face_core.parts import FACE
 
@@ -31,9 +32,7 @@ def _moved(values: np.ndarray, shift: np.ndarray) -> np.ndarray:
 
 
 def hard_swap(target: np.ndarray, part: str, donor: np.ndarray) -> np.ndarray:
-    """Cuts the old part out, and pastes the donor's where the donor has it."""
-    labels = FACE.select(part)
-    return np.where(plane(donor, labels), donor, np.where(plane(target, labels), 0, target))
+    return masks.hard_swap(target, FACE.select(part), donor)
 
 
 def paste_at_centre(target: np.ndarray, part: str, donor: np.ndarray) -> np.ndarray:

@@ -145,12 +145,15 @@ class S2FGAN:
         codes = self._codes(code)
         return _unbatch(self._run("scores", np.atleast_2d(codes)), codes.ndim > 1)
 
-    def read(self, sketch: Picture, name: str = "The sketch") -> np.ndarray:
-        """Returns a drawing as this model reads it: thin black lines on white, 256 px square."""
+    def read(self, sketch: Picture, name: str = "The sketch", keep_frame: bool = False) -> np.ndarray:
+        """Returns a drawing as this model reads it: thin black lines on white, 256 px square.
+
+        With `keep_frame`, a small or off-centre drawing is not moved or enlarged.
+        """
         picture = images.open_any(sketch, name)
         if self.description["data"] is None and drawings.is_clean(picture):  # An import gives its authors' result.
             return np.asarray(picture.convert("L"))
-        return drawings.tidy(picture, name)
+        return drawings.tidy(picture, name, not keep_frame)
 
     @staticmethod
     def trace(photo: Pictures) -> np.ndarray:

@@ -31,6 +31,11 @@ class Face:
         """The photo, cropped as CelebA-HQ is."""
         return self.photo.cut(self.crop, side)
 
+    def reduced(self) -> "Face":
+        """The same face in a photo of its canvas alone, which is quick to edit and small to keep."""
+        labels, crop = self.canvas_mask, Crop.middle(CANVAS, CANVAS).widened(SIDE / CANVAS)
+        return Face(self.name, Photo(self.photo.cut(self.canvas, CANVAS)), crop, self.mask, lambda *_: labels)
+
     @property
     def is_whole_photo(self) -> bool:
         return self.crop == Crop.middle(*self.photo.pixels.shape[:2])

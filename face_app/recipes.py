@@ -1,0 +1,47 @@
+"""Several edits of one face in a row. The studio and `faces swap` both run them here, so their results are the same."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import fm_jax
+from face_core import InputError, masks, paints
+
+Source = Any  # What `PhotoEditor.read` gives: a photo's face, or a mask.
+
+
+def mask_of(source: Source) -> masks.Named:
+    return source if isinstance(source, masks.Named) else masks.Named(source.name, source.mask)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Recipe:
+    """In order: `correct` paints on the target's mask, donors blend in, attributes change, and `paint` goes on top."""
+
+    target: Source
+    donors: Mapping[str, Source]
+    shares: Mapping[str, float]
+    strengths: Mapping[str, float]
+    correct: paints.Paint | None = None
+    paint: paints.Paint | None = None
+
+    @property
+    def original(self) -> masks.Named:
+        own = mask_of(self.target)
+        return masks.Named(own.name, paints.apply(self.correct, own.labels))
+
+    def mask(self, model: "fm_jax.FrankenMask") -> np.ndarray:
+        original = self.original
+        labels = model.blend(original, {part: mask_of(own) for part, own in self.donors.items()}, self.shares)
+        if unknown := [name for name in self.strengths if name not in model.attributes]:
+            known = ", ".join(model.attributes) or "none, since only the compact network has any"
+            raise InputError(f"There is no attribute {unknown[0]!r}. This model's are: {known}.")
+        if strengths := {name: strength for name, strength in self.strengths.items() if strength}:
+            labels = model.edit(masks.Named(original.name, labels), **strengths)  # type: ignore[arg-type]
+        return paints.apply(self.paint, labels)
+
+    def photo(self, editor: "fm_jax.PhotoEditor", mask: np.ndarray) -> np.ndarray:
+        target = self.target if self.correct is None else dataclasses.replace(self.target, mask=self.original.labels)
+        return editor.render(target, mask, self.donors, self.shares)

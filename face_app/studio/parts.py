@@ -1,0 +1,156 @@
+"""The Parts tab: reads uploads, and gives an edit's previews, its full-size result and its command."""
+
+import base64
+import functools
+import io
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from face_app.recipes import Recipe, Source, mask_of
+from face_app.studio import replies, uploads
+from face_app.studio.messages import PartsEdit, Stroke
+from face_app.studio.models import Models
+from face_app.studio.uploads import Upload, Uploads
+from face_core import InputError, errors, images, masks, paints
+
+SIDE = 512  # Of previews and of paint.
+_PICKED_SIDE = 128
+_FACE_PARTS = (
+    *("hair", "skin", "brows", "eyes", "nose", "mouth", "ears"),
+    *("glasses", "hat", "earring", "necklace", "neck", "cloth"),
+)
+
+
+def _is_mask(source: Source) -> bool:
+    return isinstance(source, masks.Named)
+
+
+def _middle(pixels: np.ndarray) -> Image.Image:
+    """A reduced photo has a margin around its mask."""
+    margin = (len(pixels) - SIDE) // 2
+    return Image.fromarray(pixels[margin : margin + SIDE, margin : margin + SIDE])
+
+
+def _profile(upload: Upload) -> bytes | None:
+    return images.colour_profile(io.BytesIO(upload.content))
+
+
+class Parts:
+    def __init__(self, models: Models) -> None:
+        self._models, self._classes, self.uploads = models, models.fm.classes, Uploads()
+        # A photo is asked for just after its masks.
+        self._edited = functools.lru_cache(8)(self._edit_mask)
+
+    def describe(self) -> dict[str, Any]:
+        classes = self._classes
+        parts = _FACE_PARTS if classes.is_face else classes.names[1:]
+        colours = [f"#{colour.tobytes().hex()}" for colour in classes.palette()]
+        return {
+            "classes": [{"name": name, "colour": colour} for name, colour in zip(classes.names, colours, strict=True)],
+            "parts": [{"name": name, "labels": classes.select(name)} for name in parts],
+            "attributes": self._models.fm.attributes,
+            "hasExamples": classes.is_face,
+        }
+
+    def _read(self, name: str, content: bytes, face: int | None) -> Source:
+        picture, editor = images.open_picture(content, name), self._models.editor
+        return editor.read(picture, face, name) if editor else masks.Named(name, self._models.fm.read(picture, name))
+
+    def upload(self, name: str, content: bytes, face: int | None = None) -> dict[str, Any]:
+        source = self._read(name := replies.file_name(name), content, face)
+        if _is_mask(source):
+            shape = np.maximum(1, np.array(source.labels.shape) * SIDE // max(SIDE, *source.labels.shape))
+            upload = Upload(name, content, None, masks.Named(name, images.resize_labels(source.labels, *shape)))
+            picture = replies.inline(masks.to_picture(upload.reduced.labels, self._classes))
+        else:
+            upload = Upload(name, content, face, source.reduced())
+            picture = replies.inline(_middle(upload.reduced.photo.pixels), ".jpeg", _profile(upload))
+        self.uploads.add(key := uploads.identify(name, content, face), upload)
+        self._models.fm.encode(own := mask_of(upload.reduced))  # So that the first edit need not.
+        picked = images.resize_labels(own.labels, _PICKED_SIDE, _PICKED_SIDE)
+        return {
+            "id": key,
+            "name": name,
+            "isPhoto": not _is_mask(source),
+            "picture": picture,
+            "aspect": own.labels.shape[1] / own.labels.shape[0],
+            "labels": base64.b64encode(picked.tobytes()).decode(),
+        }
+
+    def _paint(self, strokes: Sequence[Stroke]) -> paints.Paint | None:
+        if not strokes:
+            return None
+        paint = np.full((SIDE, SIDE), paints.CLEAR, np.uint8)
+        for stroke in strokes:
+            if stroke.label is not None and stroke.label >= len(self._classes):
+                raise InputError(f"There is no class {stroke.label} to paint with.")
+            points = (np.array([stroke.points[0], *stroke.points]) * SIDE).astype(np.int32)
+            label = paints.CLEAR if stroke.label is None else stroke.label
+            cv2.polylines(paint, [points], False, [label], max(1, round(stroke.width * SIDE)))
+        return paint
+
+    def _recipe(self, edit: PartsEdit, source: Callable[[Upload], Source] = lambda own: own.reduced) -> Recipe:
+        taken = {part: own for part, own in edit.parts.items() if own.share}
+        self._classes.select_distinct(taken)
+        used = {key: self.uploads[key] for key in [edit.target, *(own.donor for own in taken.values())]}
+        read = {key: source(upload) for key, upload in used.items()}
+        donors = {part: read[own.donor] for part, own in taken.items()}
+        shares = {part: own.share for part, own in taken.items()}
+        correct, paint = self._paint(edit.correct), self._paint(edit.paint)
+        return Recipe(read[edit.target], donors, shares, edit.strengths, correct, paint)
+
+    def _edit_mask(self, edit_as_json: str) -> tuple[np.ndarray, list[str]]:
+        with errors.collected_notices() as notes:
+            return self._recipe(PartsEdit.model_validate_json(edit_as_json)).mask(self._models.fm), notes
+
+    def masks(self, edit: PartsEdit) -> dict[str, Any]:
+        recipe, (edited, notes) = self._recipe(edit), self._edited(edit.model_dump_json())
+        original = hard = recipe.original.labels
+        for part, donor in recipe.donors.items():
+            given = images.resize_labels(mask_of(donor).labels, *hard.shape)
+            hard = masks.hard_swap(hard, self._classes.select(part), given)
+        shown = {"original": original, "hard": hard, "edited": edited}
+        pictures = {name: replies.inline(masks.to_picture(own, self._classes)) for name, own in shown.items()}
+        return pictures | {"notes": notes}
+
+    def photo(self, edit: PartsEdit) -> dict[str, Any]:
+        if _is_mask((recipe := self._recipe(edit)).target) or not self._models.editor:
+            raise InputError("The target is a mask, which has no photo.")
+        pixels = recipe.photo(self._models.editor, self._edited(edit.model_dump_json())[0])
+        return {"photo": replies.inline(_middle(pixels), ".jpeg", _profile(self.uploads[edit.target]))}
+
+    def download(self, edit: PartsEdit) -> bytes:
+        """Reads the files again, as the command does."""
+        recipe = self._recipe(edit, lambda upload: self._read(upload.name, upload.content, upload.face))
+        mask = recipe.mask(self._models.fm)
+        if _is_mask(recipe.target) or not self._models.editor:
+            return replies.encoded(masks.to_picture(mask, self._classes))
+        photo = Image.fromarray(recipe.photo(self._models.editor, mask))
+        return replies.encoded(photo, profile=_profile(self.uploads[edit.target]))
+
+    def command(self, edit: PartsEdit) -> dict[str, Any]:
+        recipe, face = self._recipe(edit), self.uploads[edit.target].face
+        sources = recipe.target, *recipe.donors.values()
+        names, made = [source.name for source in sources], {}
+        words = ["swap", replies.as_path(recipe.target.name)]
+        words += [f"{part}={replies.as_path(donor.name)}" for part, donor in recipe.donors.items()]
+        for flag, settings in (
+            ("--share", replies.settings(recipe.shares, 1)),
+            ("--edit", replies.settings(recipe.strengths)),
+        ):
+            words += [word for setting in settings for word in (flag, setting)]
+        for option, paint in ("correct", recipe.correct), ("paint", recipe.paint):
+            if paint is not None:
+                words += [f"--{option}", name := replies.unused(f"{option}.png", names)]
+                made[name] = replies.inline(paints.to_picture(paint, self._classes))
+        if len(words) == 2:
+            raise InputError("Nothing is edited yet. Take a part from a donor, move a slider or paint.")
+        kinds = ["frankenmask"] + ["parser"] * (not all(map(_is_mask, sources)))
+        words += self._models.flags(*kinds, *["renderer"] * (not _is_mask(recipe.target)))
+        return replies.command(
+            [*words, *(["--face", str(face)] if face else [])], replies.unused("edited.png", names), made
+        )

@@ -1,0 +1,43 @@
+"""Runs everything once, so that nothing compiles after the page says that it is ready."""
+
+import base64
+import contextlib
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from face_app.studio import replies
+from face_app.studio.messages import PartsEdit, SketchEdit, Taken
+from face_app.studio.models import Models
+from face_app.studio.parts import Parts
+from face_app.studio.sketches import Sketches
+from face_core import InputError, errors, images, masks
+
+EXAMPLES = Path(__file__).with_name("static") / "examples"
+
+
+def warm_parts(models: Models, parts: Parts) -> None:
+    fm, side = models.fm, models.fm.resolution
+    row = (np.arange(side) * len(fm.classes) // side).astype(np.uint8)
+    stripes = [masks.Named("", np.tile(np.roll(row, shift), (side, 1))) for shift in range(4)]
+    with errors.collected_notices():
+        fm.encode(stripes[1:])  # Accelerators take several new masks as a batch.
+        fm.blend(stripes[0], {parts.describe()["parts"][0]["name"]: stripes[1]})
+        if fm.attributes:
+            fm.edit(stripes[0], **dict.fromkeys(fm.attributes, 1.0))  # type: ignore[arg-type]
+        # A briefly trained parser may find no face, and the warp may refuse what it labels.
+        with contextlib.suppress(InputError):
+            models.parser.as_framed(np.zeros((512, 512, 3), np.uint8))
+            photo = images.open_picture(EXAMPLES / "face-1.jpg", "")
+            for picture in photo, photo.crop((-80, -40, 600, 600)):
+                key = parts.upload("example.png", replies.encoded(picture))["id"]
+                part = parts.describe()["parts"][0]["name"]
+                parts.download(PartsEdit(target=key, parts={part: Taken(donor=key, share=1)}))
+
+
+def warm_sketches(models: Models, sketches: Sketches) -> None:
+    with Image.open(EXAMPLES / "sketch-1.png") as example:
+        drawing = base64.b64encode(replies.encoded(example)).decode()
+    refine = 0.5 * sketches.describe()["canRefine"]
+    sketches.face(SketchEdit(drawing=drawing, refine=refine, strengths=dict.fromkeys(models.s2f.attributes, 1.0)))

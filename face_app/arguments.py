@@ -161,7 +161,7 @@ def _parser() -> Parser:
     kinds = "a FrankenMask, S2FGAN, parser or SEAN to use instead of the shipped one; repeat it for several"
     flags = "-m", "--model", "--parser", "--renderer"
     add(*flags, dest="models", action="append", default=[], type=_stored, metavar="MODEL", help=kinds)
-    add("--port", type=int, help="default: 7860; 0 takes any free one")
+    add("--port", type=int, default=7860, help="0 takes any free one (default: 7860)")
     add("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1, this machine alone)")
     add("--allow-host", action="append", default=[], metavar="NAME", help="a further host name to answer to")
     add("--no-browser", action="store_true", help="do not open the page")

@@ -60,7 +60,7 @@ def plan(
 
 def refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
     def identity(path: Path) -> object:
-        if buckets.is_remote(path):
+        if buckets.is_remote(path := buckets.locate(path)):
             return path
         # Resolved first, as writing does: `new/../a.png` names a.png although `new` does not exist.
         return ((status := real.stat()).st_dev, status.st_ino) if (real := path.resolve()).exists() else None

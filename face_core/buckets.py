@@ -23,7 +23,7 @@ def locate(path: str | os.PathLike[str]) -> Path:
         return cast(Path, epath.Path(f"gs://{found[1]}"))
     if re.match(r"\w+://", os.fspath(path)):
         raise InputError(f"{path} is an address. Name a local path, or one that starts with gs://.")
-    return Path(path).expanduser()
+    return Path(os.path.expanduser(path))  # noqa: PTH111, as `Path` refuses a file called ~draft.png.
 
 
 def is_remote(path: Path) -> bool:

@@ -157,3 +157,11 @@ def test_main_refuses_what_it_would_ignore(tmp_path, arguments, message):
     result = samples.python("-m", "fm_jax.main", *arguments.split(), cwd=tmp_path)
     assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr, result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_tilde_neither_hides_an_input_nor_breaks_a_name(command, workdir, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    samples.save(samples.face(0), tmp_path / "own.png")
+    assert "is one of the inputs" in command(f"reconstruct own.png -m {workdir} --output=~/own.png", 1)
+    command(f"reconstruct own.png -m {workdir} -o ~draft.png")
+    assert (tmp_path / "~draft.png").exists()

@@ -17,7 +17,10 @@ COLAB = """
 import pathlib, sys, types
 chosen = {uploads!r}
 sys.modules["google.colab"] = types.SimpleNamespace(
-    output=None,  # JAX imports it.
+    output=types.SimpleNamespace(
+        eval_js=lambda _: "https://proxy.example/",
+        serve_kernel_port_as_iframe=lambda port, height: print(f"The studio's frame shows {{port}}"),
+    ),
     files=types.SimpleNamespace(
         upload=lambda: dict.fromkeys(chosen.pop(0), b""),
         download=lambda name: pathlib.Path(name).rename(f"downloaded-{{name}}"),
@@ -28,7 +31,7 @@ sys.modules["google.colab"] = types.SimpleNamespace(
     ),
 )
 """
-PUBLIC = {"fm_jax", "s2f_jax", "face_core.examples", "face_core.configs.fm", "face_core.configs.s2f"}
+PUBLIC = {"fm_jax", "s2f_jax", "face_app.studio", "face_core.examples", "face_core.configs.fm", "face_core.configs.s2f"}
 
 
 def read(name):
@@ -48,6 +51,7 @@ def execute(name, folder, uploads, settings="PRESET, STEPS = 'tiny', 2", before_
     widgets = [own["outputs"] for own in client.widget_state.values() if own.get("_model_name") == "OutputModel"]
     assert widgets and all(any("image/png" in own.get("data", ()) for own in outputs) for outputs in widgets)
     assert not [own for outputs in widgets for own in outputs if own["output_type"] == "error"]
+    assert "studio's frame shows" in str([cell.get("outputs") for cell in notebook.cells])
     return notebook, widgets
 
 

@@ -140,3 +140,14 @@ def test_inpainting_keeps_a_plain_colour_and_ignores_the_rest():
     known = np.indices((CANVAS, CANVAS))[1] < 40
     values = np.where(known[..., None], np.float32([10, 20, 30]), np.float32(255))
     np.testing.assert_allclose(regions.inpainted(values, known), np.broadcast_to([10, 20, 30], values.shape), rtol=1e-3)
+
+
+@given(st.integers(0, 2**32), st.floats(0, 0.3), st.sampled_from([1, 2.5, 4, 10]))
+def test_the_quick_forms_equal_those_by_distance(seed, share, pixels):
+    region = np.pad(np.random.default_rng(seed).random((12, 30)) < share**2, ((25, 0), (3, 40)))
+    distance = regions.distance_to(region)
+    np.testing.assert_array_equal(regions.grown(region, pixels), distance <= pixels)
+    np.testing.assert_array_equal(regions.shrunk(~region, pixels), distance > pixels)
+    np.testing.assert_allclose(
+        regions.faded(region, 5, pixels), regions.ramp((distance - pixels).clip(0), 5), atol=1e-5
+    )

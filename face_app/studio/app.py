@@ -44,7 +44,7 @@ def _refuse_input(_: Request, error: Exception) -> Response:
 
 def make_app(models: Models, allowed: Allowed) -> FastAPI:
     """Starts to warm the models up. `/api/setup` answers once that is done."""
-    # FastAPI's own pages load from outside, and its telemetry would send requests wherever the environment says.
+    # FastAPI's own pages load from outside, and its telemetry would report to any collector that the process has.
     off = dict.fromkeys(["auto_configure", "tracing", "metrics", "logs"], False)
     app = FastAPI(openapi_url=None, telemetry=off)  # type: ignore[arg-type]
     app.add_middleware(Guard, allowed=allowed)

@@ -13,7 +13,8 @@ from face_app.studio.guard import Allowed
 from face_app.studio.models import Models
 from face_core import InputError
 
-LOOPBACK, _USUAL_PORT = "127.0.0.1", 7860
+LOOPBACK = "127.0.0.1"
+_MOST_CONNECTIONS = 100  # Each may be holding an upload.
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -26,12 +27,18 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def server(models: Models, allowed: Allowed) -> uvicorn.Server:
-    options = {"log_level": "warning", "lifespan": "off", "ws": "none", "proxy_headers": False}
+    options = {
+        "log_level": "warning",
+        "lifespan": "off",
+        "ws": "none",
+        "proxy_headers": False,
+        "limit_concurrency": _MOST_CONNECTIONS,
+    }
     return uvicorn.Server(uvicorn.Config(make_app(models, allowed), timeout_graceful_shutdown=1, **options))  # type: ignore[arg-type]
 
 
 def studio(arguments: Namespace) -> None:
-    with listen(arguments.host, _USUAL_PORT if arguments.port is None else arguments.port) as listener:
+    with listen(arguments.host, arguments.port) as listener:
         address, port = listener.getsockname()[:2]
         is_open = not Allowed().has_host(shown := f"[{address}]" if ":" in address else address)
         allowed = Allowed([name.lower() for name in (arguments.host, *arguments.allow_host)], any_address=is_open)

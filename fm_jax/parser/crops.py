@@ -63,13 +63,14 @@ class Photo:
     """RGB pixels, with halved copies made as crops need them."""
 
     def __init__(self, pixels: np.ndarray) -> None:
-        self.pixels, self._copies = pixels, [pixels]
+        self.pixels, self._copies = pixels, {0: pixels}
 
     def at_least(self, scale: float) -> tuple[np.ndarray, int]:
         """The smallest copy that is reduced by no more than `scale`, and its reduction."""
         times = int(math.log2(max(1, min(scale + 1e-6, *self.pixels.shape[:2]))))
-        while len(self._copies) <= times:
-            self._copies.append(cv2.resize(self._copies[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+        for level in range(len(self._copies), times + 1):
+            larger = self._copies[level - 1]
+            self._copies[level] = cv2.resize(larger, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return self._copies[times], 2**times
 
     def covers(self, crop: Crop, side: int) -> np.ndarray:

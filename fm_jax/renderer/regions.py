@@ -1,5 +1,7 @@
 """Small operations on regions of a picture. Lengths are in pixels."""
 
+import functools
+import math
 from collections.abc import Iterable
 
 import cv2
@@ -9,7 +11,9 @@ from face_core.parts import FACE
 
 
 def of(mask: np.ndarray, labels: Iterable[int]) -> np.ndarray:
-    return cv2.LUT(mask, np.isin(np.arange(256), list(labels)).view(np.uint8)).view(bool)
+    table = np.zeros(256, np.uint8)
+    table[list(labels)] = 1
+    return cv2.LUT(mask, table).view(bool)
 
 
 def ids(*parts: str) -> frozenset[int]:
@@ -20,12 +24,28 @@ def distance_to(region: np.ndarray) -> np.ndarray:
     return cv2.distanceTransform((~region).view(np.uint8), cv2.DIST_L2, 5)
 
 
+def _around(region: np.ndarray, pixels: float) -> tuple[slice, slice] | None:
+    """The box that holds all within `pixels` of a region, unless that is empty."""
+    (left, top, width, height), margin = cv2.boundingRect(region.view(np.uint8)), math.ceil(pixels) + 1
+    box = slice(max(0, top - margin), top + height + margin), slice(max(0, left - margin), left + width + margin)
+    return box if width else None
+
+
+@functools.cache
+def _disc(radius: float) -> np.ndarray:
+    return (distance_to(np.pad([[True]], math.ceil(radius))) <= radius).view(np.uint8)
+
+
 def grown(region: np.ndarray, pixels: float) -> np.ndarray:
-    return distance_to(region) <= pixels
+    """The same as `distance_to(region) <= pixels`, and quicker."""
+    result, region = np.zeros(region.shape, bool), np.ascontiguousarray(region)
+    if box := _around(region, pixels):
+        result[box] = cv2.dilate(region[box].view(np.uint8), _disc(pixels)).view(bool)
+    return result
 
 
 def shrunk(region: np.ndarray, pixels: float) -> np.ndarray:
-    return distance_to(~region) > pixels
+    return ~grown(~region, pixels)
 
 
 def thick(region: np.ndarray, radius: float) -> np.ndarray:
@@ -37,6 +57,14 @@ def ramp(distance: np.ndarray, reach: float) -> np.ndarray:
     """Falls smoothly from 1 at no distance to exactly 0 at `reach`."""
     left = 1 - np.minimum(distance, reach) / np.float32(reach)
     return left * left * (3 - 2 * left)
+
+
+def faded(region: np.ndarray, reach: float, whole: float = 0) -> np.ndarray:
+    """1 up to `whole` pixels from a region, and then a ramp over `reach` more."""
+    result, region = np.zeros(region.shape, np.float32), np.ascontiguousarray(region)
+    if box := _around(region, whole + reach):
+        result[box] = ramp((distance_to(region[box]) - whole).clip(0), reach)
+    return result
 
 
 def nearest_labels(mask: np.ndarray, known: np.ndarray) -> np.ndarray:

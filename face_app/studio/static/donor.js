@@ -29,7 +29,9 @@ export function donorCard(donor, allParts, { toggle, remove, useAsTarget }) {
       if (isEdge) overlay.data.set(OUTLINE, 4 * cell);
     });
     canvas.getContext("2d").putImageData(overlay, 0, 0);
-    caption.textContent = pointed ? `${taken.includes(pointed) ? "Give back" : "Take"} ${title(pointed).toLowerCase()}` : donor.name;
+    caption.textContent = pointed
+      ? `${taken.includes(pointed) ? "Give back" : "Take"} ${title(pointed).toLowerCase()}`
+      : donor.name;
   }
 
   function point(part) {
@@ -65,8 +67,15 @@ export function donorCard(donor, allParts, { toggle, remove, useAsTarget }) {
 
   const button = (label, sign, onclick) =>
     element("button", { className: "quiet", ariaLabel: label, title: label, onclick }, sign);
-  const buttons = [button(`Make ${donor.name} the target`, "↑", useAsTarget), button(`Remove ${donor.name}`, "×", remove)];
-  const parts = [element("img", { src: donor.picture, alt: "" }), canvas, element("figcaption", {}, caption, ...buttons)];
+  const buttons = [
+    button(`Make ${donor.name} the target`, "↑", useAsTarget),
+    button(`Remove ${donor.name}`, "×", remove),
+  ];
+  const parts = [
+    element("img", { src: donor.picture, alt: "" }),
+    canvas,
+    element("figcaption", {}, caption, ...buttons),
+  ];
   const card = element("figure", { className: "donor" }, ...parts);
   card.show = (names) => {
     taken = names;

@@ -42,7 +42,10 @@ async function copyCommand(tab) {
   $("command-files").replaceChildren(...buttons);
   $("command").value = command;
   // Browsers give the clipboard only to localhost and to https.
-  const isCopied = await navigator.clipboard?.writeText(command).then(() => true, () => false);
+  const isCopied = await navigator.clipboard?.writeText(command).then(
+    () => true,
+    () => false,
+  );
   $("command-title").textContent = isCopied ? "The command is copied" : "Copy this command";
   $("command-dialog").showModal();
   $("command").select();

@@ -31,7 +31,8 @@ export async function partsTab({ classes, parts, attributes, hasExamples }, onCh
       const donors = history.state.donors.filter((own) => own !== donor);
       history.commit({ donors, parts: keep(([, own]) => own.donor !== donor) });
     };
-    if (!cards.has(donor)) cards.set(donor, donorCard(donor, parts, { toggle, remove, useAsTarget: () => setTarget(donor) }));
+    if (!cards.has(donor))
+      cards.set(donor, donorCard(donor, parts, { toggle, remove, useAsTarget: () => setTarget(donor) }));
     return cards.get(donor);
   }
 
@@ -59,7 +60,10 @@ export async function partsTab({ classes, parts, attributes, hasExamples }, onCh
       const told = { errors: [], notes: [] };
       panel.ariaBusy = true;
       for (const job of jobs) {
-        await job().then((face) => told.notes.push(...face.notes), (error) => told.errors.push(error.message));
+        await job().then(
+          (face) => told.notes.push(...face.notes),
+          (error) => told.errors.push(error.message),
+        );
       }
       tell(messages, told);
       panel.ariaBusy = false;

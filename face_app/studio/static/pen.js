@@ -25,7 +25,10 @@ export function attachPen(canvas, history, { list, style, onFull }) {
     context.clearRect(0, 0, canvas.width, canvas.height);
     if (stroke?.colour) trace(context, stroke, stroke.colour);
     if (!withCursor) return;
-    for (const [strokeStyle, lineWidth] of [["#fff", 3], ["#14161b", 1]]) {
+    for (const [strokeStyle, lineWidth] of [
+      ["#fff", 3],
+      ["#14161b", 1],
+    ]) {
       Object.assign(context, { strokeStyle, lineWidth }).beginPath();
       context.arc(...place.map((share) => share * canvas.width), Math.max(4, (style().width * canvas.width) / 2), 0, 7);
       context.stroke();

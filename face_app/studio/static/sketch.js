@@ -36,7 +36,12 @@ export async function sketchTab({ attributes, canRefine }, onChange) {
   const history = new History({ base: null, strokes: [], strengths: {}, refine: 0 }, show);
   const showStrengths = strengthSliders($("attributes"), attributes, 4, history);
   const range = { min: 0, max: 1, step: 0.01 };
-  const refinement = slider("refine", range, (refine) => history.draft({ refine }), () => history.commit());
+  const refinement = slider(
+    "refine",
+    range,
+    (refine) => history.draft({ refine }),
+    () => history.commit(),
+  );
   $("refine").append(refinement);
   $("refine-panel").hidden = !canRefine;
 
@@ -49,7 +54,9 @@ export async function sketchTab({ attributes, canRefine }, onChange) {
   const faces = new Latest(
     async (state) => {
       const isBlank = !state.base && !state.strokes.length;
-      const answer = isBlank ? { notes: ["Draw a face, and it appears here."] } : await ask("face", state).catch((error) => error);
+      const answer = isBlank
+        ? { notes: ["Draw a face, and it appears here."] }
+        : await ask("face", state).catch((error) => error);
       if (answer.face) $("face").src = answer.face;
       $("face").hidden = !answer.face;
       tell($("sketch-messages"), answer instanceof Error ? { errors: [answer.message] } : answer);
@@ -81,17 +88,19 @@ export async function sketchTab({ attributes, canRefine }, onChange) {
   $("reset-attributes").onclick = () => history.commit({ strengths: {}, refine: 0 });
 
   const startFrom = async (source) => history.commit({ base: await picture(source), strokes: [] });
-  const startFromFile = (photo) => async ([file]) => {
-    $("start-drop").ariaBusy = true;
-    try {
-      const answer = await request(`sketch/start?${new URLSearchParams({ name: file.name, photo })}`, file);
-      await startFrom(answer.drawing);
-      tell($("start-messages"), answer);
-    } catch (error) {
-      tell($("start-messages"), { errors: [error.message] });
-    }
-    $("start-drop").ariaBusy = false;
-  };
+  const startFromFile =
+    (photo) =>
+    async ([file]) => {
+      $("start-drop").ariaBusy = true;
+      try {
+        const answer = await request(`sketch/start?${new URLSearchParams({ name: file.name, photo })}`, file);
+        await startFrom(answer.drawing);
+        tell($("start-messages"), answer);
+      } catch (error) {
+        tell($("start-messages"), { errors: [error.message] });
+      }
+      $("start-drop").ariaBusy = false;
+    };
   onFiles($("photo-file"), $("start-drop"), startFromFile(true));
   onFiles($("drawing-file"), $("paper"), startFromFile(false));
   $("sketch-examples").append(...EXAMPLES.map((name) => exampleButton(name, () => startFrom(`examples/${name}`))));

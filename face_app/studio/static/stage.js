@@ -19,7 +19,8 @@ export function attachStage(classes, history) {
     if (!shown) return;
     const { target, masks, photo, maskError, photoError } = shown;
     const pictures = { ...masks, photo: photo?.photo ?? target.picture };
-    const chosen = { correct: "original", paint: "edited" }[tool] ?? (view === "photo" && !target.isPhoto ? "edited" : view);
+    const chosen =
+      { correct: "original", paint: "edited" }[tool] ?? (view === "photo" && !target.isPhoto ? "edited" : view);
     const isOverlay = target.isPhoto && (tool !== "compare" || chosen === "original");
     const hasHandle = tool === "compare" && (chosen !== "original" || target.isPhoto);
     for (const name of ["hard", "edited", "photo"]) setSource(`view-${name}`, pictures[name]);
@@ -45,7 +46,11 @@ export function attachStage(classes, history) {
       const answer = await ask(path, state).catch((error) => error);
       if (shown.target !== state.target) return;
       const hasFailed = answer instanceof Error;
-      shown = { ...shown, [field]: hasFailed ? undefined : answer, [errorField]: hasFailed ? answer.message : undefined };
+      shown = {
+        ...shown,
+        [field]: hasFailed ? undefined : answer,
+        [errorField]: hasFailed ? answer.message : undefined,
+      };
       show();
       if (!hasFailed) then?.(state);
     };

@@ -146,7 +146,7 @@ class Renderer:
         old, changed = edit.target.mask, regions.thick(edit.mask != edit.target.mask, 1)
         parts = {*edit.styles, *(label for label, donor in edit.donors.items() if donor.share)}
         changed |= regions.of(edit.mask, parts) | regions.of(old, parts)
-        alpha = regions.ramp((regions.distance_to(changed) - _MARGIN).clip(0), _FEATHER)
+        alpha = regions.faded(changed, _FEATHER, _MARGIN)
         # SEAN rebuilds colours only roughly, so its error around the change is carried inwards.
         error = regions.inpainted(edit.target.aligned().astype(np.float32) - drawn, (alpha < 1) & (old == edit.mask))
         pixels = edit.target.photo.pixels.copy()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import cv2
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from face_core.errors import InputError, notify
 from face_core.parts import FACE
@@ -60,6 +61,8 @@ def _choose_donors(edit: Edit) -> tuple[np.ndarray, dict[int, Donor]]:
 class WarpRenderer:
     """Needs no weights, and keeps the person's own texture at the photo's resolution."""
 
+    # After each small product, idle BLAS threads would spin on the cores that OpenCV and XLA need.
+    @ThreadpoolController().wrap(limits=1, user_api="blas")
     def render(self, edit: Edit) -> np.ndarray:
         if edit.styles:
             raise InputError(f"The warp renderer takes no styles. {_USE_SEAN}")
@@ -74,6 +77,8 @@ class WarpRenderer:
             old, is_labelled = np.pad(target.mask, MARGIN, "edge"), np.pad(np.ones((SIDE, SIDE), bool), MARGIN)
             new = old.copy()
         new[INSIDE] = mask
+        side = CANVAS * (2 if target.crop.side > 1.4 * SIDE else 1)
+        layers = patches.start_fitting(borrowed, new, side)
 
         moves = displacement.fit(outlines.match(new, old, replaced))
         pixels = displacement.move_photo(target.photo.pixels, target.canvas, moves)
@@ -83,8 +88,7 @@ class WarpRenderer:
                 raise _no_donor(edit, label)
         stale = patches.stale_pixels(new, moved, replaced)
         if borrowed or stale.any():
-            side = CANVAS * (2 if target.crop.side > 1.4 * SIDE else 1)
             base = Layer(displacement.move(target.photo.cut(target.canvas, side), moves).astype(np.float32), moved)
-            patch = patches.draw(base, new, borrowed, stale, is_labelled & (stale < 0.3))
+            patch = patches.draw(base, new, borrowed, layers, stale, is_labelled & (stale < 0.3))
             paste(pixels, target.canvas, patch.colours, patch.alpha)
         return pixels

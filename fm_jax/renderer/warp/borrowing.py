@@ -81,4 +81,4 @@ def cut_out(colours: np.ndarray, shown: np.ndarray, wanted: np.ndarray) -> tuple
     matte = (along + _DISTINCT**2 * plain) / (contrast + _DISTINCT**2)
     matte = matte.clip((depth / _FRINGE).clip(0, 1), (1 + depth / _FRINGE).clip(0, 1))
     colours = cv2.blendLinear(colours, front, matte**2, 1 - matte**2)
-    return colours, np.maximum(matte, resized(1 - regions.ramp(regions.distance_to(~wanted), 2 * _FRINGE), side))
+    return colours, np.maximum(matte, resized(1 - regions.faded(~wanted, 2 * _FRINGE), side))

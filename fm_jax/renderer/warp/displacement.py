@@ -7,7 +7,6 @@ steps, each too gentle to fold, so the chain cannot fold either.
 import cv2
 import numpy as np
 from jaxtyping import Float
-from threadpoolctl import ThreadpoolController
 
 from fm_jax.parser.crops import Crop
 from fm_jax.parser.face import CANVAS
@@ -19,6 +18,7 @@ GRID = CANVAS // CELL
 Displacement = Float[np.ndarray, "grid grid 2"]  # (columns, rows), in pixels of the canvas.
 
 _WIDTHS, _WEIGHTS = np.array([[5, 13, 32], [0.05, 0.5, 1]], np.float32)  # Of the Gaussians in the kernel.
+_FELT, _BAND = 5, 32  # Widths beyond which a Gaussian is as good as zero, and the rows in a band.
 _STILL = 1.0  # A shape that moves less than this many pixels is only held in place.
 _LEAST_REACH, _REACH_PER_PIXEL, _MOST_REACH = 26, 2.5, 90
 _STEEPEST = 0.5  # Of a step's slope. At 1 it could fold.
@@ -37,7 +37,7 @@ def _window(shapes: list[Pairs]) -> np.ndarray:
     for pairs in shapes:
         if len(pairs.new) and (farthest := np.linalg.norm(pairs.new - pairs.old, axis=1).max()) > _STILL:
             reach = min(_MOST_REACH, _LEAST_REACH + _REACH_PER_PIXEL * farthest) / CELL
-            window = np.maximum(window, regions.ramp(regions.distance_to(pairs.area[::CELL, ::CELL]), reach))
+            window = np.maximum(window, regions.faded(pairs.area[::CELL, ::CELL], reach))
     return window
 
 
@@ -53,11 +53,16 @@ def _step(points: np.ndarray, moves: np.ndarray, slack: np.ndarray, window: np.n
     system = np.outer(share, share) * (weights * _gaussians(x, x) * _gaussians(y, y)).sum(0) + np.diag(0.05 * slack**2)
     pulls = (share * np.linalg.solve(system, moves).T).astype(np.float32)
     left, top, width, height = cv2.boundingRect((window > 0).view(np.uint8))
-    rows, columns = slice(top, top + height), slice(left, left + width)
-    down, across = weights * _gaussians(_NODES[rows], y), _gaussians(_NODES[columns], x)
-    step = np.zeros((GRID, GRID, 2), np.float32)
-    step[rows, columns] = cv2.merge(list((down * pulls[:, None, None] @ across.mT).sum(1) * window[rows, columns]))
-    return step
+    columns, step = slice(left, left + width), np.zeros((2, GRID, GRID), np.float32)
+    order = np.argsort(y)
+    y, pulls, across = y[order], pulls[:, None, order], _gaussians(x[order], _NODES[columns])
+    down = weights * _gaussians(_NODES, y)
+    for start in range(top, top + height, _BAND):  # A band of rows feels only the points near it.
+        rows = slice(start, min(start + _BAND, top + height))
+        for scale, reach in enumerate(_FELT * _WIDTHS):
+            near = slice(*np.searchsorted(y, [_NODES[start] - reach, _NODES[rows][-1] + reach]))
+            step[:, rows, columns] += down[scale, rows, near] * pulls[..., near] @ across[scale, near]
+    return cv2.merge(list(step * window))
 
 
 def _slope(step: Displacement) -> float:
@@ -67,8 +72,6 @@ def _slope(step: Displacement) -> float:
     return float(np.sqrt((squares[..., 0] + squares[..., 1]).max())) / CELL
 
 
-# After each small product, idle BLAS threads would spin on the cores that OpenCV and XLA need.
-@ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit(shapes: list[Pairs], most_steps: int = 10) -> Displacement:
     displacement, window = np.zeros((GRID, GRID, 2), np.float32), _window(shapes)
     if not window.any():

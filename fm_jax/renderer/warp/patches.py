@@ -1,6 +1,7 @@
 """Draws what a warp leaves wrong: it inpaints what is uncovered, and lays borrowed parts on top."""
 
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ _TELLING = ids("eyes", "mouth")  # These stay the person's own, even beside what
 _MISFIT = 5  # The radius of a mismatch that is more than a warp's imprecision.
 _STRAYS, _FEATHER = 9, 10  # Pixels around a removed part that go with it, and over which a patch fades out.
 _TEETH_FEATHER = 3
+_FITTING = ThreadPoolExecutor(2, "fitting")
 
 
 class Patch:
@@ -40,10 +42,9 @@ def stale_pixels(new: np.ndarray, moved: np.ndarray, replaced: frozenset[int]) -
     gone |= regions.thick(regions.of(new, COVERS - replaced) & (moved != new), _MISFIT)
     strays = np.where(moved == 0, np.float32(2 * _STRAYS), np.float32(_STRAYS))  # Loose hairs show most on a backdrop.
     stale = regions.ramp((regions.distance_to(gone) - strays).clip(0), _FEATHER)
-    stale *= 1 - regions.ramp(regions.distance_to(regions.of(moved, _TELLING - replaced) & (moved == new)), _MISFIT)
+    stale *= 1 - regions.faded(regions.of(moved, _TELLING - replaced) & (moved == new), _MISFIT)
     if INNER_MOUTH in replaced:
-        teeth = regions.distance_to((moved == INNER_MOUTH) | (new == INNER_MOUTH))
-        stale = np.maximum(stale, regions.ramp((teeth - 1).clip(0), _TEETH_FEATHER))
+        stale = np.maximum(stale, regions.faded((moved == INNER_MOUTH) | (new == INNER_MOUTH), _TEETH_FEATHER, 1))
     return stale
 
 
@@ -64,16 +65,33 @@ def _inpainted(base: Layer, bare: np.ndarray, stale: np.ndarray, trusted: np.nda
         choices = regions.shrunk(own, 3), own, regions.of(base.labels, SKIN if group <= _BODY else {0}), trusted
         known = next((choice & trusted for choice in choices if (choice & trusted).any()), trusted)
         share = _soft(regions.of(bare, group))
-        total += regions.inpainted(small, known) * share[..., None]
+        cv2.accumulateProduct(regions.inpainted(small, known), cv2.merge([share] * 3), total)
         weight += share
-    filled = total / np.maximum(weight, 1e-6)[..., None]
+    filled = total / cv2.merge([np.maximum(weight, 1e-6)] * 3)
     if present & LIPS:  # Lips meet in a dark line.
         seam = is_gap | np.all([regions.grown(bare == lip, 1) for lip in LIPS], 0)
         filled *= 1 - 0.75 * _soft(seam, 1)[..., None]
     return filled
 
 
-def draw(base: Layer, new: np.ndarray, borrowed: Mapping[int, Donor], stale: np.ndarray, trusted: np.ndarray) -> Patch:
+def start_fitting(borrowed: Mapping[int, Donor], new: np.ndarray, side: int) -> dict[Face, Future[Layer]]:
+    """Bends each donor onto the mask in the background, while the target's own photo is moved."""
+    layers = {}
+    for face in dict.fromkeys(donor.face for donor in borrowed.values()):
+        own = {label for label, donor in borrowed.items() if donor.face is face}
+        _ = face.canvas_mask  # The parser stays on the caller's thread.
+        layers[face] = _FITTING.submit(borrowing.fitted, face, new, (COVERS | CUT_OUT) - own, side)
+    return layers
+
+
+def draw(
+    base: Layer,
+    new: np.ndarray,
+    borrowed: Mapping[int, Donor],
+    layers: Mapping[Face, Future[Layer]],
+    stale: np.ndarray,
+    trusted: np.ndarray,
+) -> Patch:
     """`base` is the photo after its warp, and where it is `trusted` it shows what its labels say."""
     patch, on_top = Patch(base.colours), CUT_OUT & borrowed.keys()
     whole = {label for label in on_top if borrowed[label].share == 1}
@@ -81,17 +99,17 @@ def draw(base: Layer, new: np.ndarray, borrowed: Mapping[int, Donor], stale: np.
     if stale.any():
         patch.lay(_inpainted(base, bare, stale, trusted), stale)
     lights: dict[Face, Light] = {}
-    for face in dict.fromkeys(donor.face for donor in borrowed.values()):
+    for face, fitting in layers.items():
         own = {label: donor.share for label, donor in borrowed.items() if donor.face is face}
-        layer = borrowing.fitted(face, new, (COVERS | CUT_OUT) - own.keys(), len(base.colours))
+        layer = fitting.result()
         lights[face] = Light(layer, base)
         # The donor's skin has the shadows that its hair or glasses cast, where inpainting has none.
         is_body = regions.of(layer.labels, _BODY | own.keys()) & regions.of(bare, _BODY | own.keys() - CUT_OUT)
-        alpha = stale * (1 - regions.ramp(regions.distance_to(~is_body), 4))
+        alpha = stale * (1 - regions.faded(~is_body, 4))
         for label in own.keys() - CUT_OUT:
             reach = _TEETH_FEATHER if label == INNER_MOUTH else _FEATHER
             shown = (new == label) | (layer.labels == label) & regions.grown(new == label, _MISFIT)
-            alpha = np.maximum(alpha, own[label] * regions.ramp((regions.distance_to(shown) - 1).clip(0), reach))
+            alpha = np.maximum(alpha, own[label] * regions.faded(shown, reach, 1))
         if alpha.any():
             patch.lay(lights[face].matched(trusted & (alpha < 0.9)), alpha)
     for label in sorted(on_top, key=lambda label: (label in COVERS, label)):

@@ -31,7 +31,8 @@ export class Latest {
   async ask(job) {
     this.#waiting = job;
     if (this.busy) return;
-    this.onBusy((this.busy = true));
+    this.busy = true;
+    this.onBusy(true);
     try {
       while (this.#waiting) {
         const next = this.#waiting;
@@ -39,7 +40,8 @@ export class Latest {
         await this.run(next);
       }
     } finally {
-      this.onBusy((this.busy = false));
+      this.busy = false;
+      this.onBusy(false);
     }
   }
 }

@@ -45,7 +45,9 @@ export function strengthSliders(place, names, reach, history) {
   const range = { min: -reach, max: reach, step: 0.1 };
   const rows = names.map((name) => slider(name, range, move(name), () => history.commit()));
   place.append(...rows);
-  return () => rows.forEach((row, index) => row.show(history.state.strengths[names[index]]));
+  return () => {
+    for (const [index, row] of rows.entries()) row.show(history.state.strengths[names[index]]);
+  };
 }
 
 export function onFiles(input, zone, take) {

@@ -21,7 +21,9 @@ export function donorCard(donor, allParts, { toggle, remove, useAsTarget }) {
   let taken = [];
 
   function draw() {
-    if (drawn === (drawn = JSON.stringify([pointed, taken]))) return;
+    const wanted = JSON.stringify([pointed, taken]);
+    if (drawn === wanted) return;
+    drawn = wanted;
     const overlay = new ImageData(side, side);
     cells.forEach((part, cell) => {
       if (part && part === pointed) overlay.data.set(POINTED, 4 * cell);

@@ -49,7 +49,7 @@ export async function partsTab({ classes, parts, attributes, hasExamples }, onCh
     if (donors !== before.donors) $("donors").replaceChildren(...donors.map(card));
     for (const donor of donors) card(donor).show(Object.keys(keep(([, own]) => own.donor === donor && own.share)));
     before = history.state;
-    shows.forEach((own) => own());
+    for (const own of shows) own();
     onChange();
   }
 
@@ -71,8 +71,14 @@ export async function partsTab({ classes, parts, attributes, hasExamples }, onCh
     return reading;
   }
 
-  const chooseTarget = (load) =>
-    read($("target-drop"), $("target-messages"), [async () => load().then((face) => (setTarget(face), face))]);
+  const chooseTarget = (load) => {
+    const choose = async () => {
+      const face = await load();
+      setTarget(face);
+      return face;
+    };
+    return read($("target-drop"), $("target-messages"), [choose]);
+  };
 
   function addDonors(files) {
     const add = (file) => async () => {

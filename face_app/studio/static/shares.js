@@ -50,7 +50,8 @@ export function shareSliders(parts, history) {
     });
     const others = parts.filter(({ name }) => !added.has(name));
     $("add-part").hidden = !others.length || !donors.length;
-    if (offered === (offered = others.length)) return;
+    if (offered === others.length) return;
+    offered = others.length;
     const options = others.map(({ name }) => new Option(title(name), name));
     $("add-part").replaceChildren(new Option("Another part…", ""), ...options);
   };

@@ -47,7 +47,10 @@ export async function sketchTab({ attributes, canRefine }, onChange) {
 
   const small = Object.assign(document.createElement("canvas"), { width: READ_SIDE, height: READ_SIDE });
   const showDrawing = perDrawing((state) => draw($("drawing"), state));
-  const encoded = perDrawing((state) => (draw(small, state), small.toDataURL().split(",")[1]));
+  const encoded = perDrawing((state) => {
+    draw(small, state);
+    return small.toDataURL().split(",")[1];
+  });
   const ask = (path, state) =>
     request(`sketch/${path}`, { drawing: encoded(state), refine: state.refine, strengths: state.strengths });
 
@@ -69,7 +72,8 @@ export async function sketchTab({ attributes, canRefine }, onChange) {
     showDrawing(history.state);
     showStrengths();
     refinement.show(history.state.refine);
-    if (asked !== history.state) faces.ask((asked = history.state));
+    if (asked !== history.state) faces.ask(history.state);
+    asked = history.state;
     onChange();
   }
 

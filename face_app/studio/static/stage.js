@@ -87,6 +87,7 @@ export function attachStage(classes, history) {
       shown = { target };
       show();
     }
-    masks.ask((asked = history.state));
+    asked = history.state;
+    masks.ask(asked);
   };
 }

@@ -1,6 +1,6 @@
 """The studio's delay from a slider's move to the new picture, in headless Chromium, and its memory over many edits.
 
-python -m benchmarks.studio [--faces TARGET DONOR DONOR] [--moves 40] [--edits 2000]
+python -m benchmarks.studio [--faces TARGET DONOR DONOR] [--moves 30] [--edits 2000]
 
 Without --faces it edits the built-in examples. The browser shares the machine's cores with the server.
 """
@@ -85,7 +85,7 @@ def _memory(page: Any, process: Any, edits: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--faces", nargs="+", type=Path, help="a target, then its donors")
-    parser.add_argument("--moves", type=int, default=40, help="of each slider; 0 skips the delays")
+    parser.add_argument("--moves", type=int, default=30, help="of each slider; 0 skips the delays")
     parser.add_argument("--edits", type=int, default=2000, help="0 skips the memory")
     arguments = parser.parse_args()
     with browser.studio() as process, browser.chromium() as chromium, browser.opened(chromium, process.url) as page:

@@ -25,9 +25,9 @@ train() {
 finish() {
   local code=$? status=failed
   kill "${sender:-}" 2>/dev/null
-  rm -f pid
   echo "Training ended with status $code." >>log
   send log
+  rm -f pid # A shutdown waits for this.
   if [[ $code == 143 || -e shutting-down ]]; then
     status=preempted
   elif [[ $code == 0 ]]; then

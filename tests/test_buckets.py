@@ -8,7 +8,7 @@ import pytest
 
 from face_core import InputError, buckets
 from face_core.training import lease
-from tests import fake_storage, processes, samples, toy
+from tests import fake_storage, processes, samples
 
 TOY = "-m", "tests.toy", "--config=tests/toy.py"
 QUICK_LEASE = (
@@ -57,9 +57,8 @@ def test_a_run_survives_a_kill_a_rival_damage_and_a_change_of_hosts(bucket, tmp_
     printed, _ = processes.run(*resumed, "--config.sharding=fsdp", count=2, **bucket.variables)
     assert "Waiting up to 2 s" in printed and f"Resuming at step {whole[-2]:,}" in printed
 
-    config = toy.config()
-    config.update(num_train_steps=last, checkpoint_every_steps=last)
-    toy.train(config, tmp_path / "unbroken")
+    unbroken = f"--config.num_train_steps={last}", f"--config.checkpoint_every_steps={last}"
+    processes.run(*TOY, f"--workdir={tmp_path}/unbroken", *unbroken)
     lines, expected = logged(bucket, "run"), samples.metrics(tmp_path / "unbroken")
     assert [line["step"] for line in lines] == list(range(1, last + 1))
     assert [line["loss"] for line in lines] == pytest.approx([line["loss"] for line in expected], rel=1e-2)

@@ -37,7 +37,8 @@ class Cloud:
 
     def start(self, *arguments):
         with (self.folder / "printed").open("w") as output:
-            self.started.append(subprocess.Popen([TPU, *arguments], env=self.variables, stdout=output, stderr=output))
+            line = ["env", "--default-signal=HUP", TPU, *arguments]  # The tests themselves may be under nohup.
+            self.started.append(subprocess.Popen(line, env=self.variables, stdout=output, stderr=output))
         return self.started[-1]
 
     def run(self, *arguments, status=0):

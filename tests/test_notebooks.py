@@ -1,9 +1,9 @@
-"""Runs each notebook from top to bottom in a real kernel, with a stand-in for Colab's own module."""
+"""Runs each notebook from top to bottom in IPython, with a stand-in for Colab's own module."""
 
 import ast
+import json
 import re
 
-import nbclient
 import nbformat
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from PIL import Image
 
 import fm_jax
 import s2f_jax
-from tests import samples
+from tests import processes, samples
 
 COLAB = """
 import pathlib, sys, types
@@ -38,21 +38,30 @@ def read(name):
     return nbformat.read(samples.ROOT / f"notebooks/{name}.ipynb", 4)
 
 
-def execute(name, folder, uploads, settings="PRESET, STEPS = 'tiny', 2", before_download=""):
-    notebook = read(name)
-    for cell in notebook.cells:
+# A kernel's sockets can lose a message, and would then hang the test. A slider's error is only printed.
+RUN_CELLS = """
+import json, pathlib
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+shell = InteractiveShell.instance()
+for source in json.loads(pathlib.Path("cells.json").read_text()):
+    with capture_output() as shown:
+        result = shell.run_cell(source)
+    print(shown.stdout)
+    assert result.success and "Traceback" not in shown.stdout
+    assert "@widgets.interact" not in source or any("image/png" in own.data for own in shown.outputs), source
+"""
+
+
+def execute(name, folder, uploads, before_download=""):
+    sources = []
+    for cell in (cell for cell in read(name).cells if cell.cell_type == "code"):
+        sources += [before_download] * ("files.download" in cell.source) + [cell.source]
         if "parameters" in cell.metadata.get("tags", ()):
-            cell.source += f"\n{COLAB.format(uploads=uploads)}\nDRIVE = 'drive'\n{settings}"
-        if "files.download" in cell.source:
-            cell.source = f"{before_download}\n{cell.source}"
-    client = nbclient.NotebookClient(notebook, timeout=900, resources={"metadata": {"path": folder}})
-    client.execute()
-    # A slider's error stays in its widget, and does not stop the notebook.
-    widgets = [own["outputs"] for own in client.widget_state.values() if own.get("_model_name") == "OutputModel"]
-    assert widgets and all(any("image/png" in own.get("data", ()) for own in outputs) for outputs in widgets)
-    assert not [own for outputs in widgets for own in outputs if own["output_type"] == "error"]
-    assert "studio's frame shows" in str([cell.get("outputs") for cell in notebook.cells])
-    return notebook, widgets
+            sources += [COLAB.format(uploads=uploads), "DRIVE, PRESET, STEPS = 'drive', 'tiny', 2"]
+    (folder / "cells.json").write_text(json.dumps(sources))
+    [printed] = processes.run("-c", RUN_CELLS, cwd=folder, IPYTHONDIR=folder / "ipython", XLA_FLAGS="")
+    assert "studio's frame shows" in printed
 
 
 def test_frankenmask(tmp_path):

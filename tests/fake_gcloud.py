@@ -63,30 +63,31 @@ def storage(verb, *paths):
             copy(path, target / path.relative_to(sources[0]))
 
 
-def start_hosts(machine, script, count):
+def run_on_hosts(machine, script, count):
+    """Whatever runs on a machine ends with it."""
+    processes = []
     for host in range(count):
         variables = {"FRANKENFACE_HOME": f"{machine}/host{host}", "FAKE_HOST": str(host)}
         variables |= {"JAX_NUM_PROCESSES": str(count), "JAX_PROCESS_ID": str(host)}
-        silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-        process = subprocess.Popen(["bash", script], env=os.environ | variables, start_new_session=True, **silent)
-        (machine / f"{host}.group").write_text(str(process.pid))
+        options = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL) | {"start_new_session": True}
+        processes.append(subprocess.Popen(["bash", machine / script], env=os.environ | variables, **options))
+        (machine / f"{processes[-1].pid}.group").touch()
+    return processes
 
 
 def power_off(machine):
-    for path in machine.glob("*.group"):
-        with contextlib.suppress(ProcessLookupError, FileNotFoundError):
-            os.killpg(int(path.read_text()), signal.SIGKILL)
+    groups = [int(path.stem) for path in machine.glob("*.group")]
+    for group in sorted(groups, key=os.getpgrp().__eq__):  # A host that deletes its own machine goes last.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
 
 
 def preempt(machine, notice=True):
-    if notice:
-        homes = [os.environ | {"FRANKENFACE_HOME": str(home)} for home in machine.glob("host*")]
-        script = (machine / "shutdown-script").read_text()
-        for process in [subprocess.Popen(["bash", "-c", script], env=home) for home in homes]:
-            process.wait()
+    machine = machine.resolve()  # The next machine may have its name before this one has shut down.
+    for process in run_on_hosts(machine, "shutdown-script", len(list(machine.glob("host*"))) if notice else 0):
+        process.wait()
     power_off(machine)
-    with contextlib.suppress(FileNotFoundError):
-        (machine / "state").write_text("SUSPENDED")
+    (machine / "state").write_text("SUSPENDED")
 
 
 def compute(kind, verb, names, options):
@@ -100,7 +101,9 @@ def compute(kind, verb, names, options):
         (machines / names[0]).rename(gone := CLOUD / f"deleted-{time.time_ns()}")
         power_off(gone)
     else:
-        (machine := machines / names[0]).mkdir(parents=True)
+        for folder in machines, (machine := CLOUD / f"machine-{time.time_ns()}"):
+            folder.mkdir(parents=True, exist_ok=True)
+        (machines / names[0]).symlink_to(machine)
         if planned("create"):
             (machine / "state").write_text("FAILED")
             sys.exit("ERROR: There is no capacity.")
@@ -108,9 +111,9 @@ def compute(kind, verb, names, options):
         for name, path in (pair.split("=") for pair in options["--metadata-from-file"].split(",")):
             shutil.copy(path, machine / name)
         if planned("boot"):
-            shutil.rmtree(machine)
+            (machines / names[0]).unlink()
         else:
-            start_hosts(machine, machine / "startup-script", 1 if kind == "instances" else 2)
+            run_on_hosts(machine, "startup-script", 1 if kind == "instances" else 2)
 
 
 def gcloud(*arguments):

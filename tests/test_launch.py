@@ -81,6 +81,7 @@ def test_a_slice_is_preempted_twice_and_loses_nothing(cloud):
     for notice in True, False:
         reached = logged() + 30
         processes.wait_for(lambda: logged() > reached or launcher.poll() is not None)  # noqa: B023
+        assert cloud.machines, cloud.printed
         fake_gcloud.preempt(cloud.machines[0], notice)
     assert launcher.wait(processes.PATIENCE) == 0, cloud.printed
     assert [line["step"] for line in samples.metrics(workdir)] == list(range(1, 151))

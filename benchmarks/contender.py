@@ -45,6 +45,12 @@ def _time(job: str, inputs: Sequence[Inputs]) -> float:
     return (time.perf_counter() - start) / len(inputs)
 
 
+def _profile(job: str, inputs: Sequence[Inputs]) -> dict[str, float]:
+    from benchmarks import profiles  # PyTorch's contenders do without JAX.
+
+    return profiles.shares(lambda: _workload.jobs[job](inputs))
+
+
 def _peak_bytes() -> int:
     return _workload.device_peak() or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
@@ -62,6 +68,9 @@ class Contender:
     def time(self, job: str, inputs: Sequence[Inputs]) -> float:
         """Seconds for each input."""
         return self._process.submit(_time, job, inputs).result()
+
+    def profile(self, job: str, inputs: Sequence[Inputs]) -> dict[str, float]:
+        return self._process.submit(_profile, job, inputs).result()
 
     def peak_bytes(self) -> int:
         return self._process.submit(_peak_bytes).result()

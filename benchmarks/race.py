@@ -1,5 +1,6 @@
 """Gives every PyTorch variant a trial, and then lets the fastest take turns with frankenface on the same inputs."""
 
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -59,7 +60,7 @@ class Race:
             for beaten in running.keys() - {OURS, *best.values()}:
                 running.pop(beaten).close()
 
-        timings = {}
+        timings, profiles = {}, {}
         for job in jobs:
             turns = [
                 [running[name].time(job, self._inputs(kind, job, 3 + turn)) for name in (OURS, best[job])]
@@ -67,6 +68,23 @@ class Race:
             ]
             ours, theirs = zip(*turns, strict=True)
             timings[job] = {"baseline": best[job], "ours": ours, "theirs": theirs}
+            profiles[job] = running[OURS].profile(job, self._inputs(kind, job, 3 + rounds))
         for contender in running.values():
             contender.close()
-        return {"batch": self.batch if kind == "training" else 1, "trials": trials, "rows": self.suite.rows(timings)}
+        batch = self.batch if kind == "training" else 1
+        return {"batch": batch, "trials": trials, "rows": self.suite.rows(timings), "profiles": profiles}
+
+    def print_table(self, title: str, result: dict[str, Any]) -> None:
+        print(f"\n{f'{title}, batch ' + str(result['batch']) + ' (ms, median)':<46}{'ours':>10} {'PyTorch':>10}  ratio")
+        for name, row in result["rows"].items():
+            ratios = [theirs / ours for ours, theirs in zip(row["ours"], row["theirs"], strict=True)]
+            times = f"{1000 * statistics.median(row['ours']):10.2f} {1000 * statistics.median(row['theirs']):10.2f}"
+            spread = f"{(ratio := statistics.median(ratios)):5.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+            target = self.suite.targets.get(name, 0)
+            verdict = f"  {'meets' if ratio >= target else 'SHORT of'} {target:g}x" if target else ""
+            print(f"{name:<46}{times}  {spread}  {row['baseline']}{verdict}")
+        ours, theirs = (result["trials"][name] for name in (OURS, next(iter(result["rows"].values()))["baseline"]))
+        for key, name in ("peak_gb", "peak memory, GB"), ("first_call_seconds", "first calls with compilation, s"):
+            print(f"{name:<46}{ours[key]:10.2f} {theirs[key]:10.2f}")
+        for job, shares in result["profiles"].items():
+            print(f"profile of {job}: {', '.join(f'{kind} {share:.0%}' for kind, share in shares.items())}", flush=True)

@@ -14,15 +14,11 @@ from typing import Any, NamedTuple, cast
 import jax
 import numpy as np
 
-from benchmarks import s2fgan
-from configs import fm, s2f
+from benchmarks import presets
 from face_core import sharding
 from face_core.data import procedural
 from face_core.training.steps import Steps
 from face_core.training.task import Task
-from fm_jax import task as fm_task
-from s2f_jax import task as s2f_task
-from s2f_jax.model import Architecture
 
 _COLLECTIVE = re.compile(
     r"= (.*?) (all-reduce|all-gather|all-to-all|reduce-scatter|ragged-all-to-all|collective-[a-z]+|send)(?:-start)?\("
@@ -54,7 +50,7 @@ def cost(task: Task, size: int, devices: int, rows: int, mode: str) -> Cost:
     batch = {field: np.broadcast_to(own, (devices * rows, *own.shape[1:])) for field, own in face.items()}
     with jax.set_mesh(mesh := sharding.mesh_of(jax.devices()[:devices])):
         steps = Steps(task, mesh, 0, mode)
-        compiled = steps.compile(batch)
+        compiled = steps.trace(batch).lower().compile()
     shapes = steps.abstract_state
     weights = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes.params))
     state = sum(math.prod(own.sharding.shard_shape(own.shape)) * own.dtype.itemsize for own in jax.tree.leaves(shapes))
@@ -62,24 +58,16 @@ def cost(task: Task, size: int, devices: int, rows: int, mode: str) -> Cost:
     return Cost(weights, state, memory.temp_size_in_bytes, work["flops"], exchanged(compiled.as_text() or ""))
 
 
-def _paper_task(model: str) -> Task:
-    config, faces = (fm if model == "frankenmask" else s2f).get_config("paper"), procedural.dataset(1, 256)
-    config.accumulation_steps = 1
-    if model == "frankenmask":
-        return fm_task.make_task(config, faces.classes, 1)
-    return s2f_task.make_task(config, Architecture(**config.model), faces, 1, s2fgan.vgg_blocks())
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--models", nargs="+", choices=("frankenmask", "s2fgan"), default=["frankenmask", "s2fgan"])
+    parser.add_argument("--models", nargs="+", choices=presets.PRESETS, default=["frankenmask", "s2fgan"])
     parser.add_argument("--devices", nargs="+", type=int, default=[8, 64, 256])
     parser.add_argument("--rows", type=int, default=8, help="faces on each device")
     arguments = parser.parse_args()
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", max(arguments.devices))
     for model in arguments.models:
-        task = _paper_task(model)
+        task = presets.build(model).task
         for mode in sharding.MODES:
             for devices in arguments.devices:
                 found = cost(task, 256, devices, arguments.rows, mode)

@@ -30,3 +30,4 @@ class Suite(NamedTuple):
     jobs: Mapping[str, Mapping[str, Job]]
     batch: Job
     rows: Callable[[Mapping[str, Timings]], dict[str, Timings]]
+    targets: Mapping[str, float]  # The ratios that some rows should reach.

@@ -11,6 +11,8 @@ from benchmarks.suite import Variant
 
 def start(platform: str, variant: Variant, inference: bool = False) -> tuple[str, Callable[[Any], Any]]:
     """Returns the device, and a decorator that compiles as the variant says."""
+    if platform == "gpu" and not torch.cuda.is_available():
+        raise SystemExit("JAX has a GPU, and PyTorch has none. Install its CUDA build, or set JAX_PLATFORMS=cpu.")
     torch.backends.cudnn.benchmark = True
     if inference:
         torch.set_grad_enabled(False)

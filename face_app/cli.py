@@ -1,5 +1,6 @@
 """Starts the `faces` command. Nothing heavy is imported until a command runs, so help comes at once."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -17,6 +18,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     with errors.printed_notices():
         try:
             commands.COMMANDS[arguments.command](arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:  # Its reader has had enough, as `head` does. Python would flush again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         except (InputError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             return 1

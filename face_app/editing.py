@@ -14,7 +14,7 @@ from face_core.parts import Classes
 
 MASKS_AT_ONCE = 32
 PHOTO_SUFFIXES = ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp"
-_EXACT = ", which keeps class ids exact"
+EXACT = ", which keeps class ids exact"
 _PEEKED_SIDE = 256
 
 
@@ -61,7 +61,7 @@ def run(arguments: Namespace, request: Request) -> None:
     if any(are_photos):
         _run_on_photos(arguments, request, model, gives_photos)
     else:
-        planned = jobs.plan(request.inputs, arguments.output, request.suffixes, _EXACT)
+        planned = jobs.plan(request.inputs, arguments.output, request.suffixes, EXACT)
         jobs.refuse_overwriting(request.also_read, [job.output for job in planned])
         jobs.run(
             planned,
@@ -78,13 +78,14 @@ def _run_on_photos(arguments: Namespace, request: Request, model: "fm_jax.Franke
         suffixes = [*request.suffixes, *(PHOTO_SUFFIXES[1:] if ".png" in request.suffixes else ())]
         planned = jobs.plan(request.inputs, arguments.output, suffixes, keep_suffix=suffixes[0] != ".gif")
     else:
-        planned = jobs.plan(request.inputs, arguments.output, request.suffixes, _EXACT)
+        planned = jobs.plan(request.inputs, arguments.output, request.suffixes, EXACT)
     jobs.refuse_overwriting([*styles, *request.also_read], [job.output for job in planned])
     is_warp = arguments.renderer in (None, Path("warp"))
     renderer = None if is_warp else fm_jax.Renderer.load(arguments.renderer, arguments.dtype)
     parser = fm_jax.Parser.load(arguments.parser, arguments.dtype)
     editor = fm_jax.PhotoEditor(model, parser, renderer, dict(zip(parts, styles, strict=True)))
-    read = functools.lru_cache(len(request.inputs) + 1)(editor.read)  # A donor that serves a folder is read once.
+    # A donor that serves a folder is read once.
+    read = functools.lru_cache(len(set(request.inputs)) + jobs.GROUPS_AT_ONCE)(editor.read)
 
     def edit(*columns: Sequence[Path]) -> list[Any]:
         faces = [arguments.face] * request.has_target + [arguments.donor_face] * len(columns)

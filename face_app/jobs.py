@@ -1,5 +1,7 @@
 """Pairs a command's input files with its output files, for single files and for folders."""
 
+import contextlib
+import itertools
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,7 +9,10 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from face_core import InputError, buckets, images
+from face_core import InputError, buckets, images, parallel
+from face_core.errors import listed, notify
+
+GROUPS_AT_ONCE = min(parallel.CORES, 4)  # Each may hold a few large photos.
 
 
 class Job(NamedTuple):
@@ -16,7 +21,14 @@ class Job(NamedTuple):
 
 
 def pictures(folder: Path) -> dict[str, Path]:
-    if not (found := images.in_folder(folder)):
+    found = images.in_folder(folder)
+    if skipped := [
+        path.name for path in sorted(folder.iterdir()) if images.is_unreadable(path.name) and path.stem not in found
+    ]:
+        notify(
+            f"{folder} holds pictures that cannot be read, and are left out: {listed(skipped, 3)}. Save them as JPEG."
+        )
+    if not found:
         raise InputError(f"{folder} holds no pictures.")
     return found
 
@@ -73,33 +85,36 @@ def refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
 
 def run(jobs: list[Job], edit: Callable[..., Any], save: Callable[[Any, Path], None], at_once: int) -> None:
     """Calls `edit` with a list of paths for each input. A bad file is named, and does not stop the others."""
-    failures = []
     shared = set(jobs[0].inputs) & set(jobs[-1].inputs)
 
-    def attempt(group: list[Job]) -> None:
+    def attempt(group: list[Job]) -> list[str]:
+        """Returns why each file that failed did."""
         columns = zip(*(job.inputs for job in group), strict=True)
         try:
             results = edit(*(column[:1] if len(set(column)) == 1 else column for column in columns))
         except InputError as error:
             if not any(str(path) in str(error) for job in group for path in job.inputs if path not in shared):
                 raise  # It would be the same for every file.
-            if len(group) == 1:
-                failures.append(group[0])
-                tqdm.write(f"error: {error}", sys.stderr)
-            else:
-                attempt(group[: len(group) // 2])
-                attempt(group[len(group) // 2 :])
-            return
+            half = len(group) // 2
+            return attempt(group[:half]) + attempt(group[half:]) if half else [str(error)]
         for job, result in zip(group, results, strict=True):
             save(result, job.output)
+        return []
 
-    with tqdm(total=len(jobs), unit=" files", leave=False, disable=None if len(jobs) > 1 else True) as progress:
-        for start in range(0, len(jobs), at_once):
-            attempt(jobs[start : start + at_once])
-            progress.update(min(at_once, len(jobs) - start))
+    groups, failures = [jobs[start : start + at_once] for start in range(0, len(jobs), at_once)], 0
+    with (
+        tqdm(total=len(jobs), unit=" files", leave=False, disable=None if len(jobs) > 1 else True) as progress,
+        contextlib.closing(parallel.stream(attempt, groups[1:], GROUPS_AT_ONCE)) as later,
+    ):
+        # The first group goes alone, since it compiles, and reads what all share.
+        for group, reasons in zip(groups, itertools.chain(map(attempt, groups[:1]), later), strict=True):
+            for reason in reasons:
+                tqdm.write(f"error: {reason}", sys.stderr)
+            failures += len(reasons)
+            progress.update(len(group))
     if len(jobs) == 1:
         print(f"Wrote {jobs[0].output}")
     else:
-        print(f"Wrote {len(jobs) - len(failures):,} files to {jobs[0].output.parent}")
+        print(f"Wrote {len(jobs) - failures:,} files to {jobs[0].output.parent}")
     if failures:
-        raise InputError(f"{len(failures):,} of {len(jobs):,} files could not be edited.")
+        raise InputError(f"{failures:,} of {len(jobs):,} files could not be edited.")

@@ -15,7 +15,7 @@ from face_core.errors import notify
 
 
 def parse(arguments: Namespace) -> None:
-    planned = jobs.plan([arguments.photo], arguments.output, (".png",), ", which keeps class ids exact")
+    planned = jobs.plan([arguments.photo], arguments.output, (".png",), editing.EXACT)
     parser = fm_jax.Parser.load(arguments.model, arguments.dtype)
 
     def one(paths: Sequence[Path]) -> list[np.ndarray]:
@@ -50,7 +50,7 @@ def render(arguments: Namespace) -> None:
     if parser and parser.classes != renderer.classes:
         raise InputError(f"{arguments.parser} has other classes than {arguments.model}.")
 
-    @functools.lru_cache(len(parts) + 2)
+    @functools.lru_cache(len(parts) + 1 + jobs.GROUPS_AT_ONCE)
     def styles(photo: Path, mask: Path | None = None) -> np.ndarray:
         return renderer.styles((photo, mask) if mask else parser.find(photo) if parser else photo)
 

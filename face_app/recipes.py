@@ -12,10 +12,6 @@ from face_core import InputError, masks, paints
 Source = Any  # What `PhotoEditor.read` gives: a photo's face, or a mask.
 
 
-def mask_of(source: Source) -> masks.Named:
-    return source if isinstance(source, masks.Named) else masks.Named(source.name, source.mask)
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Recipe:
     """In order: `correct` paints on the target's mask, donors blend in, attributes change, and `paint` goes on top."""
@@ -29,12 +25,12 @@ class Recipe:
 
     @property
     def original(self) -> masks.Named:
-        own = mask_of(self.target)
+        own = masks.Named.of(self.target)
         return masks.Named(own.name, paints.apply(self.correct, own.labels))
 
     def mask(self, model: "fm_jax.FrankenMask") -> np.ndarray:
         original = self.original
-        labels = model.blend(original, {part: mask_of(own) for part, own in self.donors.items()}, self.shares)
+        labels = model.blend(original, {part: masks.Named.of(own) for part, own in self.donors.items()}, self.shares)
         if unknown := [name for name in self.strengths if name not in model.attributes]:
             known = ", ".join(model.attributes) or "none, since only the compact network has any"
             raise InputError(f"There is no attribute {unknown[0]!r}. This model's are: {known}.")

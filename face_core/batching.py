@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from PIL import Image
 
+from face_core import images, parallel
 from face_core.errors import InputError
 
 _FEWEST_TO_BATCH = 3
@@ -34,6 +35,16 @@ def pictures(value: Any, name: str) -> Inputs:
         raise InputError(f"{name} is an empty batch.")
     names = [name_of(item, f"{name} (row {row})" if batched else name) for row, item in enumerate(items)]
     return Inputs(items, names, batched)
+
+
+def squares(photo: Any, side: int) -> tuple[list[np.ndarray], bool]:
+    """Each photo's middle square in RGB, and whether they were a batch."""
+    items, names, batched = pictures(photo, "The photo")
+
+    def read(row: int) -> np.ndarray:
+        return images.square(images.open_any(items[row], names[row], 2 * side), side)
+
+    return parallel.each(read, range(len(items))), batched
 
 
 def name_of(picture: Any, otherwise: str) -> str:

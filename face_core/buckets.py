@@ -1,16 +1,17 @@
 """Paths in Google Cloud Storage, where objects appear whole, and are neither renamed, appended to nor locked."""
 
-import concurrent.futures
 import contextlib
+import functools
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
+from face_core import parallel
 from face_core.errors import InputError
 
-_COPIES_AT_ONCE = 16
+_each = functools.partial(parallel.each, threads=16)  # Copies wait on the network, not on cores.
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
@@ -62,11 +63,6 @@ def listing(path: Path) -> dict[str, str]:
     return {name.removeprefix(f"{root}/"): own for name, own in inside.items()}
 
 
-def _each(copy: Callable[[str], object], names: Iterable[str]) -> None:
-    with concurrent.futures.ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
-        list(pool.map(copy, names))
-
-
 def download(source: Path, names: Iterable[str], target: Path) -> None:
     """Takes names from `listing`."""
 
@@ -77,7 +73,7 @@ def download(source: Path, names: Iterable[str], target: Path) -> None:
         _storage().get_file(os.fspath(source / name), os.fspath(target / name))
 
     with reaching(source):
-        _each(copy, names)
+        _each(copy, list(names))
 
 
 def upload(source: Path, target: Path) -> None:
@@ -88,7 +84,7 @@ def upload(source: Path, target: Path) -> None:
 
     names = [path.relative_to(source).as_posix() for path in source.rglob("*") if path.is_file()]
     with reaching(target):
-        _each(copy, (name for name in names if not name.endswith(".json")) if source.is_dir() else [""])
+        _each(copy, [name for name in names if not name.endswith(".json")] if source.is_dir() else [""])
         for name in sorted(name for name in names if name.endswith(".json")):
             copy(name)
 
@@ -96,5 +92,5 @@ def upload(source: Path, target: Path) -> None:
 def move(source: Path, target: Path) -> None:
     """Copies a folder's objects, and then deletes them."""
     names = listing(source)
-    _each(lambda name: _storage().cp_file(os.fspath(source / name), os.fspath(target / name)), names)
+    _each(lambda name: _storage().cp_file(os.fspath(source / name), os.fspath(target / name)), list(names))
     _storage().rm(os.fspath(source), recursive=True)

@@ -2,9 +2,11 @@
 
 import dataclasses
 import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import safetensors.numpy
 from flax import traverse_util
@@ -100,12 +102,14 @@ def load(path: PathLike, kind: str | None = None) -> Bundle:
     return Bundle(description, networks)
 
 
-def check_weights(weights: Any, expected: Any, source: object) -> None:
-    """Refuses weights whose names or shapes are not the network's."""
-    found, wanted = (
-        {name: value.shape for name, value in traverse_util.flatten_dict(tree, sep="/").items()}
-        for tree in (weights, expected)
-    )
+def in_float32(weights: Any) -> Any:
+    return jax.tree.map(lambda value: np.asarray(value, np.float32), weights)
+
+
+def check_weights(weights: Any, expected: Mapping[str, Sequence[int]], source: object) -> None:
+    """Refuses weights whose names or shapes are not those of `compiling.weight_shapes`."""
+    found = {name: value.shape for name, value in traverse_util.flatten_dict(weights, sep="/").items()}
+    wanted = {name: tuple(shape) for name, shape in expected.items()}
     for name in sorted(found.keys() | wanted.keys()):
         if found.get(name) != wanted.get(name):
             has, needs = found.get(name, "missing"), wanted.get(name, "no such weight")

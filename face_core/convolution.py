@@ -4,14 +4,15 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import einops
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
 from face_core import winograd
+from face_core.winograd import Maps
 
-Maps = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "taps taps inputs outputs"]
 LAYOUT = "NHWC", "HWIO", "NHWC"
 
@@ -64,8 +65,13 @@ def pointwise(x: Maps, kernel: Array) -> Maps:
     return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:-1], -1)
 
 
-def pad(x: Maps, before: int, after: int) -> Maps:
-    return jnp.pad(x, ((0, 0), (before, after), (before, after), (0, 0)))
+def pad(x: Maps, before: int, after: int, mode: str = "constant") -> Maps:
+    return jnp.pad(x, ((0, 0), (before, after), (before, after), (0, 0)), mode)
+
+
+def interleave(phases: Maps) -> Maps:
+    """Each pixel's channels become four pixels."""
+    return einops.rearrange(phases, "b y x (p q c) -> b (y p) (x q) c", p=2, q=2)
 
 
 def suits_tiles(x: Maps, least_side: int) -> bool:

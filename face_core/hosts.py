@@ -17,53 +17,16 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from face_core import clusters
 from face_core.errors import InputError
 
 Result = TypeVar("Result")
-_ADDRESS, _COUNT, _INDEX = "JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID"
 _LAST_WORDS_SECONDS = 2
-
-
-def cluster(environment: Mapping[str, str]) -> dict[str, Any] | None:
-    """The arguments of `jax.distributed.initialize`, or None for a process that is alone.
-
-    JAX's own detection is left to TPU VMs, since it may ask a cloud's metadata server.
-    """
-    if environment.get(_COUNT) == "1":
-        return None
-    if environment.get(_COUNT) or environment.get(_INDEX):
-        return _explicit(*(environment.get(name, "") for name in (_ADDRESS, _COUNT, _INDEX)))
-    if int(environment.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
-        return {"cluster_detection_method": "slurm"}
-    if environment.get(_ADDRESS):
-        return _explicit(environment[_ADDRESS], "", "")
-    if "TPU_ML_PLATFORM" not in environment or environment.get("JAX_PLATFORMS") == "cpu":  # JAX sets it on a TPU VM.
-        return None
-    if workers := environment.get("TPU_PROCESS_ADDRESSES") or environment.get("TPU_WORKER_HOSTNAMES"):
-        return {"cluster_detection_method": "gketpu"} if "," in workers else None
-    return None if "TPU_SKIP_MDS_QUERY" in environment else {}
-
-
-def _explicit(address: str, count: str, index: str) -> dict[str, Any]:
-    host, _, port = address.rpartition(":")
-    if not (host and port.isdecimal() and count.isdecimal() and index.isdecimal() and int(index) < int(count)):
-        raise InputError(
-            f"Set {_ADDRESS} to the first host's HOST:PORT, {_COUNT} to the number of processes, and {_INDEX} to "
-            f"this one's number from 0. They are {address!r}, {count!r} and {index!r}."
-        )
-    is_local = host in ("localhost", "[::1]") or host.startswith("127.")
-    return {
-        "coordinator_address": address,
-        "coordinator_bind_address": address if is_local else None,  # JAX's default is every interface.
-        "num_processes": int(count),
-        "process_id": int(index),
-        "cluster_detection_method": "deactivate",
-    }
 
 
 def join() -> None:
     """Call it before any use of a device. A program that has joined a cluster itself stays in that one."""
-    if jax.distributed.is_initialized() or (arguments := cluster(os.environ)) is None:
+    if jax.distributed.is_initialized() or (arguments := clusters.find(os.environ)) is None:
         return
     # That service swallows SIGTERM for the life of the process. Training has a handler of its own.
     jax.config.update("jax_enable_preemption_service", False)
@@ -71,7 +34,9 @@ def join() -> None:
         jax.distributed.initialize(**arguments)
     except (ValueError, RuntimeError) as error:
         if arguments or jax.process_count() > 1:  # A TPU VM that is no part of a slice has no cluster to find.
-            raise InputError(f"The processes could not be joined: {error} To run alone, set {_COUNT}=1.") from error
+            raise InputError(
+                f"The processes could not be joined: {error} To run alone, set {clusters.COUNT}=1."
+            ) from error
     if count() > 1 and jax.device_count() != count() * min(map(len, map(jax.local_devices, range(count())))):
         raise InputError("Every process must have the same number of devices.")
     gather(None)  # CPU processes wait only 30 s for each other's first message.

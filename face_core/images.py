@@ -15,6 +15,7 @@ from face_core.files import PathLike, staged
 MAX_PIXELS = 8192 * 8192
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 FRAME_MILLISECONDS = 120
+_UNREADABLE = ".heic", ".heif", ".avif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
 # A PNG's default level is far slower on a large photo.
 _SAVE_OPTIONS = {".png": {"compress_level": 2}} | {suffix: {"quality": 95} for suffix in (".jpg", ".jpeg", ".webp")}
@@ -24,6 +25,11 @@ _LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".gif": 65_5
 def is_picture(name: str) -> bool:
     path = Path(name)
     return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
+def is_unreadable(name: str) -> bool:
+    """Whether it is a picture in one of the other formats that cameras and phones write."""
+    return Path(name).suffix.lower() in _UNREADABLE and not Path(name).name.startswith(".")
 
 
 def in_folder(folder: Path) -> dict[str, Path]:
@@ -101,9 +107,8 @@ def colours_and_alpha(photo: Image.Image) -> tuple[np.ndarray, np.ndarray | None
     if not photo.has_transparency_data:
         return np.asarray(photo if photo.mode == "RGB" else to_rgb(photo)), None
     alpha = np.asarray(photo.convert("RGBA").getchannel("A"))
-    return np.asarray(
-        to_rgb(photo if photo.mode != "P" else photo.convert("RGBA"))
-    ), alpha if alpha.min() < 255 else None
+    colours = np.asarray(to_rgb(photo if photo.mode != "P" else photo.convert("RGBA")))
+    return colours, alpha if alpha.min() < 255 else None
 
 
 def nearest_sources(old: int, new: int) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -30,6 +31,11 @@ class Named:
 
     name: str
     labels: np.ndarray
+
+    @classmethod
+    def of(cls, face: Any) -> "Named":
+        """Takes one of these, or anything with a `name` and a `mask`."""
+        return face if isinstance(face, cls) else cls(face.name, face.mask)
 
 
 def is_photo(image: Image.Image, classes: Classes) -> bool:
@@ -153,7 +159,7 @@ def _checked_sharp(labels: np.ndarray, name: str) -> np.ndarray:
 
 def plane(mask: np.ndarray, labels: Iterable[int]) -> np.ndarray:
     """The pixels of any of a few classes."""
-    return functools.reduce(np.logical_or, (mask == int(label) for label in labels), np.zeros(mask.shape, bool))
+    return functools.reduce(operator.ior, (mask == int(label) for label in labels), np.zeros(mask.shape, bool))
 
 
 def hard_swap(target: np.ndarray, labels: Sequence[int], donor: np.ndarray) -> np.ndarray:

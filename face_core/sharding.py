@@ -9,6 +9,7 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jax.typing import DTypeLike
 
+from face_core import precision
 from face_core.errors import InputError, check_choice
 
 DATA_AXIS = "data"
@@ -50,19 +51,6 @@ def placement(tree: Any, mesh: Mesh, mode: str) -> Any:
     return jax.tree.map(place, tree)
 
 
-def compute_dtype(name: str = "auto") -> DTypeLike:
-    """`auto` is bfloat16 on accelerators and float32 on a CPU."""
-    check_choice("dtype", name, ("auto", "float32", "bfloat16"))
-    if name == "auto":
-        name = "float32" if jax.default_backend() == "cpu" else "bfloat16"
-    return jnp.dtype(name)
-
-
-def matmul_precision(dtype: DTypeLike) -> Any:
-    """A context in which float32 means float32: accelerators otherwise multiply with fewer bits."""
-    return jax.default_matmul_precision("highest" if dtype == jnp.float32 else "default")
-
-
 def on_each_shard(function: Callable[..., Any], out_specs: PartitionSpec) -> Callable[..., Any]:
     """Runs `function(whole, rows)` on each device's own rows, so that nothing in it gathers across devices."""
     return jax.shard_map(function, in_specs=(WHOLE, BY_ROWS), out_specs=out_specs, check_vma=False)
@@ -97,7 +85,7 @@ class RowMap:
     def __call__(self, *columns: np.ndarray) -> Any:
         count, results = len(columns[0]), []
         size = self._mesh.size if count <= self._mesh.size else self._rows  # Only two shapes ever compile.
-        with jax.set_mesh(self._mesh), matmul_precision(self._dtype):
+        with jax.set_mesh(self._mesh), precision.matmul_precision(self._dtype):
             for start in range(0, count, size):
                 chosen = np.arange(start, start + size).clip(0, count - 1)
                 rows = shard_rows([column[chosen] for column in columns], self._mesh)

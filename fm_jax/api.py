@@ -1,24 +1,21 @@
 """The public face of FrankenMask."""
 
 import dataclasses
-import importlib.resources
-import numbers
-import os
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 
-from face_core import batching, bundle, images, masks, torch_files
-from face_core.errors import InputError, check_choice, notify
+from face_core import batching, bundle, compiling, images, masks, torch_files
+from face_core.errors import InputError, check_choice
 from face_core.files import PathLike
 from face_core.masks import MaskLike
 from face_core.parts import FACE, Classes
-from fm_jax import editing, from_torch
-from fm_jax.compact import edits, network
+from fm_jax import arguments, editing, from_torch, notices
+from fm_jax.arguments import Faces, part_names, strength_values, taken_parts
+from fm_jax.compact import network
 from fm_jax.compact.edits import Editor
 from fm_jax.compact.network import CompactArchitecture
 from fm_jax.compact.runner import CompactRunner
@@ -27,15 +24,7 @@ from fm_jax.model import KIND, Architecture
 
 Masks = MaskLike | masks.Named | Sequence[MaskLike | masks.Named]
 MAX_STEPS = 1000
-
-
-class _Faces(NamedTuple):
-    """One argument, read. It has masks, or else it was given as codes."""
-
-    names: list[str]
-    masks: list[np.ndarray]
-    codes: np.ndarray
-    batched: bool
+_SHIPPED = Path(__file__).with_name("weights")
 
 
 class FrankenMask:
@@ -53,7 +42,7 @@ class FrankenMask:
         is_compact = self.description["model"].get("network") == network.NAME
         self.architecture = (CompactArchitecture if is_compact else Architecture)(**self.description["model"])
         self.resolution, params = self.architecture.resolution, stored.networks.get(KIND, {})
-        bundle.check_weights(params, jax.eval_shape(self.architecture.init, jax.random.key(0)), "The model")
+        bundle.check_weights(params, compiling.weight_shapes(self.architecture), "The model")
         self._runner = (CompactRunner if is_compact else Runner)(self.architecture, params, dtype)
         self._editor = (
             Editor(self._runner, self.description["attributes"]) if isinstance(self._runner, CompactRunner) else None
@@ -66,8 +55,7 @@ class FrankenMask:
 
         `label_order` is that of the masks to come: auto, official, bisenet or farl.
         """
-        path = str(importlib.resources.files("fm_jax") / "weights") if path is None else path
-        return cls(bundle.load(path, KIND), dtype, label_order)
+        return cls(bundle.load(_SHIPPED if path is None else path, KIND), dtype, label_order)
 
     @classmethod
     def from_torch(
@@ -95,7 +83,7 @@ class FrankenMask:
 
     def decode(self, codes: np.ndarray, size: int | tuple[int, int] | None = None) -> np.ndarray:
         """Draws codes as a mask, at the model's resolution or at `size`: a side, or (height, width)."""
-        faces = self._codes(codes, "The codes")
+        faces = arguments.read_codes(codes, "The codes", self.architecture.code_shape)
         side = self.architecture.resolution if size is None else size
         shape = (side, side) if isinstance(side, int | np.integer) else tuple(side)
         images.check_size(shape[1], shape[0], "The size")
@@ -103,7 +91,7 @@ class FrankenMask:
 
     def logits(self, codes: np.ndarray) -> np.ndarray:
         """Returns the class logits that `decode` takes the largest of, as (side, side, classes)."""
-        faces = self._codes(codes, "The codes")
+        faces = arguments.read_codes(codes, "The codes", self.architecture.code_shape)
         return batching.collect(list(self._runner.logits(faces.codes)), faces.batched)
 
     def reconstruct(self, mask: Masks) -> np.ndarray:
@@ -131,18 +119,18 @@ class FrankenMask:
         self.classes.select_distinct(donors)
         if target is None and not donors:
             raise InputError("Name a target, or at least one part and its donor.")
-        arguments = {f"The donor of {part}": donor for part, donor in donors.items()}
-        read = self._several(arguments if target is None else arguments | {"The target": target})
+        named = {f"The donor of {part}": donor for part, donor in donors.items()}
+        read = self._several(named if target is None else named | {"The target": target})
         given = dict(zip(donors, read, strict=False))
         if target is None:
             lead = given.get("skin", first := read[0])
-            base = _Faces([], [], self._runner.blank(lead.codes), False)
+            base = Faces([], [], self._runner.blank(lead.codes), False)
         else:
             base = first = read[-1]
-        count = _common_count([base, *given.values()])
+        count = arguments.common_count(base, *given.values())
         codes = base.codes
         for part, donor in given.items():
-            self._tell_of_absent_parts(base, donor, part, count)
+            notices.of_absent_parts(self.classes, base, donor, part, count)
             weights = editing.part_weights(self.classes, [part]) * np.float32(shares.get(part, 1))
             codes = self._runner.mix(codes, donor.codes, weights)
         if base.masks and given:
@@ -162,13 +150,13 @@ class FrankenMask:
         names = part_names(parts)
         weights = editing.part_weights(self.classes, names) if names else np.ones(self.architecture.parts, np.float32)
         start, end = self._several({"The first mask": a, "The second mask": b})
-        count = _common_count([start, end])
+        count = arguments.common_count(start, end)
         for part in names:
-            self._tell_of_absent_parts(start, end, part, count)
+            notices.of_absent_parts(self.classes, start, end, part, count)
         shares = np.linspace(0, 1, steps, dtype=np.float32)[:, None] * weights
         mix, films = self._runner.mix if names else editing.mix, []
         for row in range(count):
-            face, goal = _row(start, row), _row(end, row)
+            face, goal = start.row(row), end.row(row)
             films.append(np.stack(self._redraw(mix(face.codes, goal.codes, shares), face, shares)))
         return batching.collect(films, start.batched or end.batched)
 
@@ -193,11 +181,11 @@ class FrankenMask:
         self.classes.select_distinct(varied := part_names(vary))
         for name in strengths:
             check_choice("The attribute", name, self.attributes)
-        given = {name: _strengths(value, name) for name, value in (strengths | {"variation": variation}).items()}
+        given = {name: strength_values(value, name) for name, value in (strengths | {"variation": variation}).items()}
         base = self._faces(target, "The target")
         count = batching.common_count(len(base.codes), *(values.size for values in given.values()))
         rows = {name: np.broadcast_to(values, count) for name, values in given.items()}
-        self._tell_of_idle_edits(base, rows, varied)
+        notices.of_idle_edits(self.classes, base, rows, varied)
         codes = np.broadcast_to(base.codes, (count, *base.codes.shape[1:]))
         edited = self._editor.edit(codes, varied, seed, rows.pop("variation"), rows)
         batched = base.batched or any(values.ndim for values in given.values())
@@ -214,100 +202,23 @@ class FrankenMask:
         """Returns a mask's class ids, as this model reads them."""
         return masks.read_and_tell(mask, self.classes, name, self.label_order)
 
-    def _faces(self, value: Any, name: str) -> _Faces:
+    def _faces(self, value: Any, name: str) -> Faces:
         return self._several({name: value})[0]
 
-    def _several(self, arguments: Mapping[str, Any]) -> list[_Faces]:
+    def _several(self, named: Mapping[str, Any]) -> list[Faces]:
         """Reads every argument, and then encodes their masks together."""
-        read = [self._unencoded(value, name) for name, value in arguments.items()]
+        read = [self._unencoded(value, name) for name, value in named.items()]
         codes = iter(self._runner.encode_each([faces.masks for faces in read if faces.masks]))
         return [faces._replace(codes=next(codes)) if faces.masks else faces for faces in read]
 
-    def _unencoded(self, value: Any, name: str) -> _Faces:
-        if (
-            not isinstance(value, str | os.PathLike | Image.Image | masks.Named | list | tuple)
-            and np.asarray(value).dtype.kind == "f"
-        ):
-            return self._codes(value, name)
-        items, names, batched = batching.pictures(value, name)
-        named = [
-            item if isinstance(item, masks.Named) else masks.Named(own, self.read(item, own))
-            for item, own in zip(items, names, strict=True)
-        ]
-        return _Faces([mask.name for mask in named], [mask.labels for mask in named], np.zeros(0), batched)
+    def _unencoded(self, value: Any, name: str) -> Faces:
+        return arguments.read(value, name, self.architecture.code_shape, self.read)
 
-    def _codes(self, value: Any, name: str) -> _Faces:
-        codes, shape = np.asarray(value), self.architecture.code_shape
-        if codes.dtype.kind != "f" or codes.shape[-2:] != shape or codes.ndim > 3 or not codes.size:
-            raise InputError(
-                f"{name}: {codes.dtype} of shape {codes.shape} does not fit. Masks are integers, "
-                f"and codes are floats of shape {shape}."
-            )
-        if not np.isfinite(codes).all():
-            raise InputError(f"{name}: codes must be finite.")
-        return _Faces([], [], codes.reshape(-1, *shape).astype(np.float32, copy=False), codes.ndim == 3)
-
-    def _redraw(self, codes: np.ndarray, faces: _Faces, replaced: np.ndarray) -> list[np.ndarray]:
+    def _redraw(self, codes: np.ndarray, faces: Faces, replaced: np.ndarray) -> list[np.ndarray]:
         if faces.masks:
             return self._runner.redraw(codes, faces.codes, faces.masks, replaced)
         return self._runner.draw(codes, self._shapes(faces, len(codes)))
 
-    def _tell_of_idle_edits(self, target: _Faces, strengths: Mapping[str, np.ndarray], varied: list[str]) -> None:
-        for row, (name, mask) in enumerate(zip(target.names, target.masks, strict=True)):
-            own = {key: values[row :: len(target.masks)] for key, values in strengths.items()}
-            for part in edits.needed_parts(own) + varied:
-                if not np.isin(mask, self.classes.select(part)).any():
-                    notify(f"{name} shows no {part} to change.")
-            if (
-                np.any(own.get(edits.EYEGLASSES, np.zeros(1)) > 0)
-                and np.isin(mask, self.classes.select("glasses")).any()
-            ):
-                notify(f"{name} has glasses already.")
-
-    def _shapes(self, faces: _Faces, count: int) -> list[tuple[int, ...]]:
+    def _shapes(self, faces: Faces, count: int) -> list[tuple[int, ...]]:
         shapes = [mask.shape for mask in faces.masks] or [(self.architecture.resolution,) * 2]
         return shapes * (count // len(shapes))
-
-    def _tell_of_absent_parts(self, target: _Faces, donor: _Faces, part: str, count: int) -> None:
-        labels = self.classes.select(part)
-        for row in range(count if donor.masks else 0):
-            name, mask = donor.names[row % len(donor.masks)], donor.masks[row % len(donor.masks)]
-            lacking = [label for label in labels if not (mask == label).any()]
-            if len(lacking) < len(labels) and target.masks:
-                lacking = [label for label in lacking if (target.masks[row % len(target.masks)] == label).any()]
-            if lacking:
-                what = part if len(lacking) == len(labels) else " or ".join(self.classes.names[i] for i in lacking)
-                what = "inner mouth" if what == "mouth" and len(lacking) < len(labels) else what
-                notify(f"{name} has no {what}, so that part is removed.")
-
-
-def part_names(parts: str | Sequence[str] | None) -> list[str]:
-    return [name.strip() for name in parts.split(",")] if isinstance(parts, str) else list(parts or ())
-
-
-def taken_parts(donors: Collection[str], shares: Mapping[str, float]) -> dict[str, float]:
-    """The share of each part that has one above 0."""
-    for part, share in shares.items():
-        if part not in donors:
-            raise InputError(
-                f"{part} has a share, but no donor. The donors are those of: {', '.join(donors) or 'none'}."
-            )
-        if not isinstance(share, numbers.Real) or not 0 <= float(share) <= 1:
-            raise InputError(f"The share of {part} must be from 0 to 1, not {share!r}.")
-    return {part: float(share) for part in donors if (share := shares.get(part, 1))}
-
-
-def _strengths(value: Any, name: str) -> np.ndarray:
-    values = np.asarray(value)
-    if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size or not np.isfinite(values).all():
-        raise InputError(f"{name} must be a finite number, or a list of them, not {value!r}.")
-    return values.astype(np.float64)
-
-
-def _row(faces: _Faces, row: int) -> _Faces:
-    one = slice(row % len(faces.codes), row % len(faces.codes) + 1)
-    return _Faces(faces.names[one], faces.masks[one], faces.codes[one], False)
-
-
-def _common_count(arguments: list[_Faces]) -> int:
-    return batching.common_count(*(len(faces.codes) for faces in arguments))

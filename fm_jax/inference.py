@@ -1,29 +1,30 @@
 """Runs a trained network on any number of masks, with few compilations and a memory of the faces seen."""
 
-import collections
-import threading
+import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from face_core import batching, images, sharding
+from face_core import batching, compiling, images, precision
+from face_core.memory import Memory
 from fm_jax import editing, enlarge
 from fm_jax.model import Network, to_labels
 
 _CACHE_BYTES = 64 << 20
 
 
-@jax.jit(static_argnums=0)
+@compiling.program(static=1)
 def _encode(network: Network, params: Any, labels: jax.Array) -> jax.Array:
-    with sharding.matmul_precision(network.dtype):
+    with precision.matmul_precision(network.dtype):
         return network.using(params).encode(labels)
 
 
-@jax.jit(static_argnums=0)
+@compiling.program(static=1)
 def _decode(network: Network, params: Any, codes: jax.Array) -> tuple[jax.Array, jax.Array]:
-    with sharding.matmul_precision(network.dtype):
+    with precision.matmul_precision(network.dtype):
         logits = network.using(params).decode(codes)
     return logits, to_labels(logits)
 
@@ -32,7 +33,7 @@ class Runner:
     _groups = staticmethod(batching.groups)
 
     def __init__(self, arch: Any, params: Any, dtype: str) -> None:
-        self.arch, self.network = arch, arch.build(sharding.compute_dtype(dtype))
+        self.arch, self.network = arch, arch.build(precision.compute_dtype(dtype))
         dtype_of_matrices = self.network.dtype
 
         def convert(path: Any, value: np.ndarray) -> np.ndarray:
@@ -41,8 +42,8 @@ class Runner:
 
         self._working = jax.device_put(jax.tree.map_with_path(convert, params))
         self.params = self._working if dtype_of_matrices == np.float32 else params  # Saving must not round them.
-        self._seen: collections.OrderedDict[bytes, np.ndarray] = collections.OrderedDict()
-        self._lock = threading.Lock()
+        face_bytes = arch.resolution**2 + 4 * math.prod(arch.code_shape)
+        self._seen = Memory[np.ndarray](max(1, _CACHE_BYTES // face_bytes))
 
     def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return list(map(function, items))
@@ -56,15 +57,11 @@ class Runner:
     def encode(self, masks: Sequence[np.ndarray]) -> np.ndarray:
         side = self.arch.resolution
         keys = [images.resize_labels(mask, side, side).tobytes() for mask in masks]
-        with self._lock:
-            known = {key: self._seen.pop(key) for key in dict.fromkeys(keys) if key in self._seen}
-            new = [key for key in dict.fromkeys(keys) if key not in known]
-            planes = [np.frombuffer(key, np.uint8).reshape(side, side) for key in new]
-            results = self._map(self._encode_group, list(self._groups(planes)))
-            known.update(zip(new, (row for codes in results for row in codes), strict=True))
-            self._seen.update(known)
-            while len(self._seen) * (side**2 + known[keys[0]].nbytes) > _CACHE_BYTES:
-                self._seen.popitem(last=False)
+        known = {key: codes for key in dict.fromkeys(keys) if (codes := self._seen.get(key)) is not None}
+        new = [key for key in dict.fromkeys(keys) if key not in known]
+        planes = [np.frombuffer(key, np.uint8).reshape(side, side) for key in new]
+        results = itertools.chain(*self._map(self._encode_group, list(self._groups(planes))))
+        known |= {key: self._seen.keep(key, codes) for key, codes in zip(new, results, strict=True)}
         return np.stack([known[key] for key in keys])
 
     def mix(self, target: np.ndarray, donor: np.ndarray, share: np.ndarray) -> np.ndarray:

@@ -12,7 +12,9 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-Maps = Float[Array, "batch height width channels"]
+from face_core import convolution
+from face_core.convolution import Maps
+
 # Outputs come first: cuDNN reads that order as it is, and so does a CPU when few rows meet a large kernel.
 Kernel = Float[Array, "outputs taps taps inputs"]
 
@@ -48,7 +50,7 @@ def instance_norm(x: Maps) -> Maps:
 
 def downsampling_conv(x: Maps, kernel: Kernel) -> Maps:
     """A 4x4 convolution of stride 2 on a zero-padded map."""
-    return conv(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), kernel.astype(x.dtype), stride=2)
+    return conv(convolution.pad(x, 1, 1), kernel.astype(x.dtype), stride=2)
 
 
 def upsampling_conv(x: Maps, kernel: Kernel) -> Maps:
@@ -75,14 +77,13 @@ def _four_phase_conv(x: Maps, kernel: Kernel) -> Maps:
         return [jnp.concatenate(pair, axis) for pair in ((first + middle, last), (first, middle + last))]
 
     folded = jnp.concatenate([phase for rows in fold(kernel, 1) for phase in fold(rows, 2)]).astype(x.dtype)
-    corners = conv(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), "edge"), folded, stride=1)
-    return einops.rearrange(corners, "b y x (p q o) -> b (y p) (x q) o", p=2, q=2)[:, 1:-1, 1:-1]
+    corners = conv(convolution.pad(x, 1, 1, "edge"), folded, stride=1)
+    return convolution.interleave(corners)[:, 1:-1, 1:-1]
 
 
 def conv(x: Maps, kernel: Kernel, stride: int) -> Maps:
     """An unpadded convolution whose kernel spans two strides. XLA's own is slow on a CPU, most of all its gradient."""
-    on_cpu = jax.default_backend() == "cpu"
-    return (patch_conv if on_cpu else native_conv)(x, kernel, stride)
+    return (patch_conv if convolution.on_cpu() else native_conv)(x, kernel, stride)
 
 
 def native_conv(x: Maps, kernel: Kernel, stride: int) -> Maps:

@@ -73,7 +73,7 @@ class Architecture:
     def code_shape(self) -> tuple[int, int]:
         return self.parts, self.code_size if self.network == "frankenmask" else self.resolution**2
 
-    def init(self, key: PRNGKeyArray) -> dict[str, Any]:
+    def first_weights(self, key: PRNGKeyArray) -> dict[str, Any]:
         blank = jnp.zeros((1, self.resolution, self.resolution), jnp.uint8)
         return dict(self.build().init(key, blank).get("params", {}))
 

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from face_core import batching, images, masks
 from face_core.errors import InputError
-from fm_jax.api import FrankenMask, part_names, taken_parts
+from fm_jax.api import FrankenMask
+from fm_jax.arguments import part_names, taken_parts
 from fm_jax.parser.api import Parser, PhotoLike
 from fm_jax.parser.face import Face
 from fm_jax.renderer.interface import Donor, Edit, Renders
@@ -56,7 +57,9 @@ class PhotoEditor:
 
         def one(*sources: Source) -> np.ndarray:
             given, base = dict(zip(donors, sources, strict=False)), None if target is None else sources[-1]
-            mask = self.model.swap(_mask(base) if base else None, **{part: _mask(given[part]) for part in given})
+            mask = self.model.swap(
+                masks.Named.of(base) if base else None, **{part: masks.Named.of(given[part]) for part in given}
+            )
             return self._render(base, mask, self._donors(given.items(), 1))
 
         arguments = {f"The donor of {part}": donor for part, donor in donors.items()}
@@ -67,7 +70,7 @@ class PhotoEditor:
         named = part_names(parts) or self.model.classes.names[1:]
 
         def one(start: Source, end: Source) -> np.ndarray:
-            frames = self.model.interpolate(_mask(start), _mask(end), parts, steps)
+            frames = self.model.interpolate(masks.Named.of(start), masks.Named.of(end), parts, steps)
             donors = [
                 self._donors(((part, end) for part in named), share) for share in np.linspace(0, 1, steps).tolist()
             ]
@@ -87,7 +90,7 @@ class PhotoEditor:
         """As `FrankenMask.edit`. A list of strengths gives a frame for each."""
 
         def one(base: Source) -> np.ndarray:
-            edited = self.model.edit(_mask(base), vary, seed, variation, **strengths)
+            edited = self.model.edit(masks.Named.of(base), vary, seed, variation, **strengths)
             return self._render(base, edited, {}) if edited.ndim == 2 else self._film(base, edited, [{}] * len(edited))
 
         return self._each({"The target": target}, one)
@@ -144,7 +147,3 @@ class PhotoEditor:
                 "Take fewer steps, or a smaller photo."
             )
         return np.stack([self._render(target, mask, own) for mask, own in zip(frames, donors, strict=True)])
-
-
-def _mask(source: Source) -> masks.Named:
-    return masks.Named(source.name, source.mask) if isinstance(source, Face) else source

@@ -8,7 +8,7 @@ import jax
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from face_core import sharding
+from face_core import precision
 from face_core.files import PathLike
 from face_core.parts import Classes
 from face_core.training import gradients, loop
@@ -25,14 +25,14 @@ FIELDS = ("mask",)
 
 def make_task(config: ConfigDict, classes: Classes, steps: int) -> Task:
     arch = Architecture(classes=len(classes), **config.model)
-    network = arch.build(sharding.compute_dtype(config.dtype))
+    network = arch.build(precision.compute_dtype(config.dtype))
     optimizer = gradients.adam(config.optimizer, steps)
     # Classes without names may hold lefts and rights that a flip would confuse.
     mirrored = classes.mirrored() if config.augment.flip and not classes.is_numbered else None
     vary = functools.partial(augment.augment, side=arch.resolution, mirrored=mirrored, strength=config.augment.jitter)
 
     def init(key: PRNGKeyArray) -> TrainState:
-        return TrainState.create({KIND: arch.init(key)}, {KIND: optimizer})
+        return TrainState.create({KIND: arch.first_weights(key)}, {KIND: optimizer})
 
     def loss(params: Tree, examples: tuple[Array, PRNGKeyArray]) -> tuple[Array, Metrics]:
         masks, keys = examples

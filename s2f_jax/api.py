@@ -1,11 +1,9 @@
 """The public face of S2FGAN."""
 
-import collections
 import dataclasses
 import hashlib
-import importlib.resources
-import threading
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from face_core import batching, bundle, images, torch_files
+from face_core import batching, bundle, compiling, images, parallel, torch_files
 from face_core.errors import InputError, check_choice
 from face_core.files import PathLike
+from face_core.memory import Memory
 from face_core.sketches import drawings, tracing
 from s2f_jax import from_torch
 from s2f_jax.inference import Runner
@@ -25,6 +24,7 @@ Picture = np.ndarray | PathLike | Image.Image
 Pictures = Picture | Sequence[Picture]
 MAX_SHIFT = 100
 _REMEMBERED_SKETCHES = 256
+_SHIPPED = Path(__file__).with_name("weights")
 
 
 class S2FGAN:
@@ -38,19 +38,18 @@ class S2FGAN:
         self.description = stored.description
         self.architecture = Architecture(**self.description["model"])
         self.attributes, self.resolution = self.architecture.attributes, self.architecture.resolution
-        shapes = jax.eval_shape(self.architecture.init, jax.random.key(0))
-        params, expected = ({name: tree[name] for name in tree.keys() - CRITICS} for tree in (stored.networks, shapes))
+        params, expected = (
+            {name: own for name, own in named.items() if name.partition("/")[0] not in CRITICS}
+            for named in (stored.networks, compiling.weight_shapes(self.architecture))
+        )
         bundle.check_weights(params, expected, "The model")
         self._run = Runner(self.architecture, params, dtype)
-        self._seen: collections.OrderedDict[bytes, np.ndarray] = collections.OrderedDict()
-        self._lock = threading.Lock()
+        self._seen = Memory[np.ndarray](_REMEMBERED_SKETCHES)
 
     @classmethod
     def load(cls, path: PathLike | None = None, dtype: str = "auto") -> "S2FGAN":
         """Opens an export or a workdir, or with no path, the shipped weights."""
-        return cls(
-            bundle.load(str(importlib.resources.files("s2f_jax") / "weights") if path is None else path, KIND), dtype
-        )
+        return cls(bundle.load(_SHIPPED if path is None else path, KIND), dtype)
 
     @classmethod
     def from_torch(
@@ -81,23 +80,18 @@ class S2FGAN:
     def encode_sketch(self, sketch: Pictures) -> np.ndarray:
         """Returns a sketch's code. Recent sketches are remembered, so that moving a slider only decodes."""
         given = batching.pictures(sketch, "The sketch")
-        keys, known, new = [], {}, {}
-        for item, name in zip(given.items, given.names, strict=True):
-            picture = images.open_any(item, name)
-            keys.append(key := _digest(picture))
-            if (code := self._seen.get(key)) is not None:
-                known[key] = code
-            elif key not in new:
-                new[key] = self.read(picture, name)
-        if new:
-            known.update(zip(new, self._run("encode_sketch", list(new.values())), strict=True))
-        with self._lock:
-            for key, code in known.items():
-                self._seen[key] = code.copy()
-                self._seen.move_to_end(key)
-            while len(self._seen) > _REMEMBERED_SKETCHES:
-                self._seen.popitem(last=False)
-        return _unbatch(np.stack([known[key] for key in keys]), given.batched)
+
+        def look_up(row: int) -> tuple[bytes, np.ndarray]:
+            """Gives the code of a known sketch, and the lines of a new one."""
+            picture = images.open_any(given.items[row], given.names[row])
+            code = self._seen.get(key := _digest(picture))
+            return key, self.read(picture, given.names[row]) if code is None else code
+
+        found = parallel.each(look_up, range(len(given.items)))
+        codes, new = dict(found), {key: lines for key, lines in found if lines.ndim == 2}
+        for key, code in zip(new, self._run("encode_sketch", list(new.values())) if new else (), strict=True):
+            codes[key] = self._seen.keep(key, code.copy())
+        return _unbatch(np.stack([codes[key] for key, _ in found]), given.batched)
 
     def encode_prepared(self, sketches: np.ndarray) -> np.ndarray:
         """Returns the codes of a batch of sketches that need no reading: those of prepared data, or from `read`."""
@@ -107,11 +101,8 @@ class S2FGAN:
         """Returns the code of a photo's middle square, which should frame the face as CelebA-HQ does."""
         if self.architecture.variant == "ndis":
             raise InputError("An ndis model has no photo encoder. Trace the photo into a sketch instead.")
-        given, side = batching.pictures(photo, "The photo"), self.architecture.resolution
-        photos = [
-            images.square(images.open_any(item, name, 2 * side), side) for item, name in zip(*given[:2], strict=True)
-        ]
-        return _unbatch(self._run("encode_photo", photos), given.batched)
+        photos, batched = batching.squares(photo, self.resolution)
+        return _unbatch(self._run("encode_photo", photos), batched)
 
     def edit(self, code: ArrayLike, /, **shifts: ArrayLike) -> np.ndarray:
         """Shifts attributes. A score is about -1 without the attribute and 1 with it, so 2 or more turns one over."""
@@ -158,13 +149,9 @@ class S2FGAN:
     @staticmethod
     def trace(photo: Pictures) -> np.ndarray:
         """Returns a sketch of a photo's middle square, made as `faces prepare` makes them."""
-        given = batching.pictures(photo, "The photo")
-        squares = (
-            images.square(images.open_any(item, name, 2 * drawings.SIDE), drawings.SIDE)
-            for item, name in zip(*given[:2], strict=True)
-        )
-        lines = np.stack([tracing.trace(Image.fromarray(square)) for square in squares])
-        return _unbatch(np.where(lines < drawings.INK, 0, 255).astype(np.uint8), given.batched)
+        photos, batched = batching.squares(photo, drawings.SIDE)
+        lines = np.stack(parallel.each(lambda square: tracing.trace(Image.fromarray(square)), photos))
+        return _unbatch(np.where(lines < drawings.INK, np.uint8(0), np.uint8(255)), batched)
 
     def with_centres(self, data: PathLike) -> "S2FGAN":
         """Returns this model with cluster centres of the data's training sketches, which an import lacks."""

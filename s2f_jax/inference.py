@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.typing import DTypeLike
 
-from face_core import batching, pictures, sharding
+from face_core import batching, bundle, compiling, pictures, precision
 from s2f_jax import refine
 from s2f_jax.model import Architecture, Networks, to_ink
 
@@ -27,15 +27,15 @@ _JOBS: dict[str, tuple[str | None, Callable[..., jax.Array]]] = {
 _SMALL_NETWORKS = "directions", "mapping", "centres"
 
 
-@jax.jit(static_argnums=(0, 1, 2))
+@compiling.program(static=3)
 def _run(job: str, arch: Architecture, dtype: DTypeLike, weights: tuple[Any, Any], *rows: jax.Array) -> jax.Array:
-    with sharding.matmul_precision(dtype if _JOBS[job][0] else np.float32):
+    with precision.matmul_precision(dtype if _JOBS[job][0] else np.float32):
         return _JOBS[job][1](Networks(arch, dtype, *weights), *rows)
 
 
-@jax.jit(static_argnums=(0, 1, 2))
+@compiling.program(static=3)
 def _derive(name: str, arch: Architecture, dtype: DTypeLike, params: Any) -> Any:
-    with sharding.matmul_precision(np.float32):
+    with precision.matmul_precision(np.float32):
         return Networks(arch, dtype, params).derive(name)
 
 
@@ -43,7 +43,7 @@ class Runner:
     """A network goes to the device when it is first used."""
 
     def __init__(self, arch: Architecture, params: dict[str, Any], dtype: str) -> None:
-        self.arch, self.params, self.dtype = arch, params, sharding.compute_dtype(dtype)
+        self.arch, self.params, self.dtype = arch, params, precision.compute_dtype(dtype)
         self._weights = functools.cache(self._load)
 
     def _load(self, name: str | None) -> tuple[Any, Any]:
@@ -52,7 +52,7 @@ class Runner:
             for other, params in self.params.items()
             if other in ((name, "directions") if name else _SMALL_NETWORKS)
         }
-        params = jax.device_put(jax.tree.map(lambda value: np.asarray(value, np.float32), wanted))
+        params = jax.device_put(bundle.in_float32(wanted))
         return params, {name: _derive(name, self.arch, self.dtype, params)} if name else {}
 
     def __call__(self, job: str, *columns: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:

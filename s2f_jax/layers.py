@@ -40,9 +40,8 @@ class Dense(nn.Module):
 
 
 def _kernel(module: nn.Module, taps: int, inputs: int, outputs: int) -> Kernel:
-    return module.param("kernel", nn.initializers.normal(1.0), (taps, taps, inputs, outputs)) / math.sqrt(
-        taps**2 * inputs
-    )
+    kernel = module.param("kernel", nn.initializers.normal(1.0), (taps, taps, inputs, outputs))
+    return kernel / math.sqrt(taps**2 * inputs)
 
 
 def _convolve(module: nn.Module, x: Maps, kernel: Kernel, resampling: Callable[[Maps, Kernel], Form] | None) -> Maps:

@@ -102,7 +102,7 @@ class Architecture:
             "mapping": (code, jnp.zeros((1, len(self.attributes)))),
         }
 
-    def init(self, key: PRNGKeyArray) -> dict[str, Any]:
+    def first_weights(self, key: PRNGKeyArray) -> dict[str, Any]:
         inputs = self.example_inputs(jnp.float32)
         keys = dict(zip([*inputs, "directions"], jax.random.split(key, len(inputs) + 1), strict=True))
         params = {
@@ -132,9 +132,10 @@ class Networks:
     def derive(self, name: str) -> Any:
         """What a network computes from its weights alone. Passing it as `derived` saves that work in each call."""
         inputs = self.arch.example_inputs(self.dtype)[name]
-        return self.arch.modules(self.dtype)[name].apply({"params": self.params[name]}, *inputs, mutable=DERIVED)[1][
-            DERIVED
-        ]
+        _, variables = self.arch.modules(self.dtype)[name].apply(
+            {"params": self.params[name]}, *inputs, mutable=DERIVED
+        )
+        return variables[DERIVED]
 
     @property
     def directions(self) -> mapping.Directions:

@@ -62,7 +62,7 @@ def downsampling(x: Maps, kernel: Kernel) -> Form:
 def upsampling(x: Maps, kernel: Kernel) -> Form:
     """A transposed 3x3 convolution of stride 2, then the blur with gain 4."""
     if _folds(kernel):
-        return Form(lambda x, phases: _interleave(convolution.native(x, phases, padding=1)), _four_phases)
+        return Form(lambda x, phases: convolution.interleave(convolution.native(x, phases, padding=1)), _four_phases)
     if convolution.suits_tiles(x, _TILED_SIDE):
         return Form(_TILED.convolve_transposed, lambda kernel: _TILED.transform(4 * kernel))
     transposed = _transposed_by_phase if convolution.on_cpu() else _transposed
@@ -97,8 +97,4 @@ def _transposed_by_phase(x: Maps, kernel: Kernel) -> Maps:
         return jnp.pad(taps[y][x], ((0, 0), (y // 2, 1 - y // 2), (x // 2, 1 - x // 2), (0, 0)))
 
     phases = [sum(landing(y, x) for y in range(p, 3, 2) for x in range(q, 3, 2)) for p in (0, 1) for q in (0, 1)]
-    return _interleave(jnp.concatenate(phases, -1))[:, :-1, :-1]
-
-
-def _interleave(phases: Maps) -> Maps:
-    return einops.rearrange(phases, "b y x (p q c) -> b (y p) (x q) c", p=2, q=2)
+    return convolution.interleave(jnp.concatenate(phases, -1))[:, :-1, :-1]

@@ -8,65 +8,41 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from face_core import pictures, sharding
+from face_core import precision
 from face_core.attributes import PAPER_ATTRIBUTES
 from face_core.data.dataset import Dataset
 from face_core.errors import InputError, check_choice
-from face_core.features import distances, vgg
+from face_core.features import vgg
 from face_core.files import PathLike
 from face_core.training import gradients, loop
 from face_core.training.config import TrainingData, accumulation_steps, check_start, find_workdir, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
-from s2f_jax import augment, losses, pairs
-from s2f_jax.model import CRITICS, KIND, Architecture, Networks, to_ink
+from s2f_jax import augment, losses, monitoring, pairs
+from s2f_jax.model import CRITICS, KIND, Architecture, Networks
 from s2f_jax.objective import Drawn, Faces, Objective
+from s2f_jax.optimizers import make_optimizers
 
 FIELDS = "image", "sketch", "attributes"
-PREVIEWED_SHIFTS = -2, 2
-_PREVIEWED_ATTRIBUTES = 4
-_PREVIEW_SIDE = 128
-_CENTRE_RATE = 5
-
-
-def _optimizers(config: ConfigDict, names: list[str], steps: int) -> dict[str, optax.GradientTransformation]:
-    settings, schedule = config.optimizer, gradients.schedule(config.optimizer, steps)
-    lazy = config.r1_every_steps / (config.r1_every_steps + 1)
-
-    def adam(share: float, beta1: float, beta2: float, l2: float = 0.0) -> optax.GradientTransformation:
-        rate = optax.scale_by_learning_rate(lambda step: share * schedule(step))
-        return optax.chain(optax.add_decayed_weights(l2), gradients.scale_by_adam(beta1, beta2), rate)
-
-    def critic_rate(step: Array) -> Array:
-        return lazy * schedule(step * lazy)  # Its optimiser also counts the R1 steps.
-
-    special = {
-        "critic": optax.chain(
-            gradients.scale_by_adam(settings.critic_beta1**lazy, settings.beta2**lazy),
-            optax.scale_by_learning_rate(critic_rate),
-        ),
-        "domain_critic": adam(1, 0.9, 0.999, settings.l2),
-        "directions": adam(lazy if config.variant == "dec" else 1, 0.9, 0.999, settings.l2),
-        "centres": adam(_CENTRE_RATE, 0.9, 0.999),
-    }
-    return {name: special.get(name, adam(1, settings.beta1, settings.beta2)) for name in names}
 
 
 def make_task(config: ConfigDict, arch: Architecture, data: Dataset, steps: int, blocks: vgg.Blocks | None) -> Task:
-    dtype, pieces, objective = sharding.compute_dtype(config.dtype), accumulation_steps(config), Objective(config)
+    dtype, pieces, objective = precision.compute_dtype(config.dtype), accumulation_steps(config), Objective(config)
     using = functools.partial(Networks, arch, dtype)
-    names = list(jax.eval_shape(arch.init, jax.random.key(0)))
-    optimizers = _optimizers(config, names, steps)
+    names = list(jax.eval_shape(arch.first_weights, jax.random.key(0)))
+    optimizers = make_optimizers(config, names, steps)
     columns = np.array([data.attributes.index(name) for name in arch.attributes])
     vary = jax.vmap(functools.partial(pairs.vary, side=arch.resolution, config=config.augment))
 
     def init(key: PRNGKeyArray) -> TrainState:
         averaged = tuple(name for name in names if name not in CRITICS)
         return TrainState.create(
-            arch.init(key), optimizers, averaged, {"ada": augment.first_state(config.ada), "r1": jnp.float32(0)}
+            arch.first_weights(key),
+            optimizers,
+            averaged,
+            {"ada": augment.first_state(config.ada), "r1": jnp.float32(0)},
         )
 
     def train_critic(state: TrainState, faces: Faces, judged: Array) -> tuple[TrainState, Metrics]:
@@ -133,57 +109,10 @@ def make_task(config: ConfigDict, arch: Architecture, data: Dataset, steps: int,
             norms.append(norm)
         return state.average(config.ema_decay), metrics | {"gradient_norm": jnp.linalg.norm(jnp.stack(norms))}
 
-    def measure(state: TrainState, batch: DeviceBatch) -> Metrics:
-        networks = using(state.ema)
-        codes = networks.encode_sketch(to_ink(batch["sketch"]))
-        return {
-            "faces": jnp.ones(len(codes)),
-            "sketch_to_photo_l1": distances.l1(
-                networks.draw(codes), pictures.to_signed(batch["image"], arch.resolution)
-            ),
-            "score_accuracy": (networks.scores(codes) * batch["attributes"][:, columns] > 0).mean(-1),
-        }
-
-    def summarize(totals: dict[str, np.ndarray]) -> dict[str, float]:
-        return {name: float(total / totals["faces"]) for name, total in totals.items() if name != "faces"}
-
-    moves = [(name, shift) for name in _previewed(arch.attributes) for shift in PREVIEWED_SHIFTS]
-    has_photo_encoder = "photo_encoder" in names
-
-    def preview(state: TrainState, batch: DeviceBatch) -> list[Array]:
-        networks, photos = using(state.ema), pictures.to_signed(batch["image"], arch.resolution)
-        ink = to_ink(batch["sketch"])
-        codes = networks.encode_sketch(ink)
-        shifts = jnp.array(
-            [[shift * (name == other) for other in arch.attributes] for name, shift in moves], np.float32
-        )
-        edited = networks.edit(jnp.tile(codes, (len(moves), 1)), shifts.repeat(len(codes), 0))
-        every = jnp.concatenate([*([networks.encode_photo(photos)] if has_photo_encoder else []), codes, edited])
-        drawn = list(jax.lax.map(networks.draw, every.reshape(-1, *codes.shape)))
-        side = max(_PREVIEW_SIDE, arch.resolution)
-        paper = 1 - 2 * (jax.image.resize(ink, (len(ink), side, side), "linear") * 2).clip(0, 1)[..., None].repeat(
-            3, -1
-        )
-        shown = [photos, *drawn[:has_photo_encoder], paper, *drawn[has_photo_encoder:]]
-        return [pictures.to_bytes(jax.image.resize(column, paper.shape, "cubic")) for column in shown]
-
-    titles = (
-        "photo",
-        *["from the photo"] * has_photo_encoder,
-        "sketch",
-        "from the sketch",
-        *(f"{name} {shift:+}" for name, shift in moves),
-    )
     fields = (*FIELDS, "mask") if config.augment.outline else FIELDS
     description = {"kind": KIND, "model": dataclasses.asdict(arch), "sketches": data.sketches}
-    return Task(
-        description, fields, init, train_step, measure, summarize, preview, titles, {"vgg": blocks} if blocks else {}
-    )
-
-
-def _previewed(attributes: tuple[str, ...]) -> list[str]:
-    clearest = [name for name in ("smiling", "male", "young", "eyeglasses") if name in attributes]
-    return list(dict.fromkeys([*clearest, *attributes]))[:_PREVIEWED_ATTRIBUTES]
+    monitors = monitoring.monitors(arch, dtype, columns)
+    return Task(description, fields, init, train_step, *monitors, {"vgg": blocks} if blocks else {})
 
 
 def choose_attributes(wanted: Any, available: tuple[str, ...]) -> tuple[str, ...]:

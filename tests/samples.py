@@ -55,7 +55,7 @@ def plain_folder(root, names, size=96):
 def random_weights(arch, seed=0):
     """Quicker than compiling the real initialiser."""
     rng = np.random.default_rng(seed)
-    shapes = jax.eval_shape(arch.init, jax.random.key(0))
+    shapes = jax.eval_shape(arch.first_weights, jax.random.key(0))
     return jax.tree.map(lambda leaf: rng.normal(0, 0.3, leaf.shape).astype(np.float32), shapes)
 
 

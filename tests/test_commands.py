@@ -1,6 +1,8 @@
 """The `faces` and `python -m fm_jax.main` commands, as users type them."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -165,3 +167,20 @@ def test_a_tilde_neither_hides_an_input_nor_breaks_a_name(command, workdir, tmp_
     assert "is one of the inputs" in command(f"reconstruct own.png -m {workdir} --output=~/own.png", 1)
     command(f"reconstruct own.png -m {workdir} -o ~draft.png")
     assert (tmp_path / "~draft.png").exists()
+
+
+def test_pictures_in_a_format_that_cannot_be_read_are_named(command, workdir, tmp_path):
+    samples.save(samples.face(0), tmp_path / "in/a.png")
+    for name in "a.heic", "b.HEIC", "notes.txt":
+        (tmp_path / "in" / name).write_text("ftypheic")
+    assert "left out: b.HEIC. Save" in command(f"reconstruct in -m {workdir} -o out")
+    (samples.plain_folder(tmp_path / "raw", "a") / "images/b.HEIC").write_text("ftypheic")
+    assert "images/b.HEIC is in a format that cannot be read" in command("prepare raw data")
+
+
+def test_a_reader_that_leaves_early_causes_no_error(workdir, tmp_path):
+    line = [sys.executable, "-m", "face_app", "export", workdir, tmp_path / "out"]
+    with subprocess.Popen(line, cwd=samples.ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b"" and process.wait() == 141
+    assert (tmp_path / "out/config.json").exists()

@@ -85,9 +85,12 @@ def test_faces_are_encoded_once_and_few_shapes_compile(model, monkeypatch):
     model.encode(faces[0])[:] = 0  # A caller's own changes must not reach the memory.
     np.testing.assert_array_equal(model.encode(faces[:5]), first)
     assert shapes == [(8, 32, 32)] * 3
-    monkeypatch.setattr(inference, "_CACHE_BYTES", 10_000)
-    model.encode(faces)
-    assert len(model._runner._seen) == 4
+    monkeypatch.setattr(inference, "_CACHE_BYTES", 10_000)  # Four faces.
+    forgetful = samples.untrained(model.architecture, model.params)
+    forgetful.encode(faces[:5])
+    forgetful.encode(faces[1:5])
+    forgetful.encode(faces[0])
+    assert shapes[3:] == [(8, 32, 32), (1, 32, 32)]
 
 
 def test_a_foreign_order_is_converted_with_a_notice(exact):

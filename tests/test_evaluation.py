@@ -18,7 +18,7 @@ from face_core.data import procedural, sources
 from face_core.metrics import networks
 from face_core.parts import FACE
 from fm_jax.model import KIND, Architecture
-from fm_jax.tables import drawers
+from fm_jax.tables import drawers, requests
 from tests import parity, samples
 from tests.parity import features
 
@@ -103,7 +103,7 @@ def test_pictures_that_a_layout_numbered_are_found_by_its_table(faces, command, 
 
 @given(st.lists(st.sampled_from(["a", "runs/a", "a-swaps", "true", ".", "..", "1-a", "a\\b"]), unique=True))
 def test_each_models_masks_get_a_folder_of_their_own(models):
-    folders = [drawers.TRUE, *(own + end for own in drawers.groups(models).values() for end in ("", drawers.SWAPS))]
+    folders = [requests.TRUE, *(own + end for own in requests.groups(models).values() for end in ("", requests.SWAPS))]
     assert len(set(folders)) == len(folders) and all(re.fullmatch(r"\w[\w%.-]*", folder) for folder in folders)
 
 

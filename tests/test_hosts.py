@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import scaling
-from face_core import InputError, hosts, sharding
+from face_core import InputError, clusters, sharding
 from face_core.training import checkpoints
 from tests import processes, samples
 
@@ -165,13 +165,13 @@ TPU = {"TPU_ML_PLATFORM": "JAX"}
     ],
 )
 def test_which_cluster_is_joined(environment, expected):
-    assert hosts.cluster(environment) == expected
+    assert clusters.find(environment) == expected
 
 
 def test_an_explicit_coordinator():
     given = {"JAX_COORDINATOR_ADDRESS": "127.0.0.1:99", "JAX_NUM_PROCESSES": "2", "JAX_PROCESS_ID": "1"}
-    found = hosts.cluster(given)
+    found = clusters.find(given)
     assert (found["coordinator_bind_address"], found["cluster_detection_method"]) == ("127.0.0.1:99", "deactivate")
     for wrong in [{name: ""} for name in given] + [{"JAX_PROCESS_ID": "2"}, {"JAX_COORDINATOR_ADDRESS": "first"}]:
         with pytest.raises(InputError, match="Set JAX_COORDINATOR_ADDRESS"):
-            hosts.cluster(given | wrong)
+            clusters.find(given | wrong)

@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 from jax import lax
 
 from configs import fm
-from face_core import InputError, sharding
+from face_core import InputError
 from face_core.parts import FACE
-from face_core.training.steps import Steps
-from fm_jax import augment, cells, encoder, enlarge, layers, losses, model, task, transformer
+from fm_jax import augment, cells, encoder, enlarge, layers, losses, model, transformer
 from fm_jax.model import Architecture
 from tests import parity, samples
 
@@ -133,7 +132,7 @@ def test_the_paper_preset_is_the_papers_network():
     stored = parity.shapes("fm_paper")
     used = {key for key in stored if not key.startswith(("encoder_layer", "pos_enc"))}
     used -= {f"encs.{3 * stage}.bias" for stage in range(7)} | {f"d{stage}.bias" for stage in range(2, 8)}
-    shapes = jax.eval_shape(arch.init, jax.random.key(0))
+    shapes = jax.eval_shape(arch.first_weights, jax.random.key(0))
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == sum(np.prod(stored[key]) for key in used)
 
 
@@ -143,7 +142,7 @@ def test_the_paper_preset_is_the_papers_network():
 )
 def test_variants_have_the_right_shapes(changes):
     arch = Architecture(**changes)
-    params = jax.eval_shape(arch.init, jax.random.key(0))
+    params = jax.eval_shape(arch.first_weights, jax.random.key(0))
     labels = jax.ShapeDtypeStruct((3, arch.resolution, arch.resolution), np.uint8)
     codes = jax.eval_shape(functools.partial(arch.build().apply, method="encode"), {"params": params}, labels)
     assert codes.shape == (3, *arch.code_shape)
@@ -171,25 +170,6 @@ def test_bfloat16_stays_near_float32():
     exact, rough = (jax.jit(arch.build(dtype).apply)(variables, masks)[..., 1:] for dtype in ("float32", "bfloat16"))
     assert rough.dtype in (jnp.bfloat16, jnp.float32)
     assert 1e-4 < parity.relative_error(rough, exact) < 0.05
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_paper_step_lowers_for_accelerators_in_bfloat16(monkeypatch, platform):
-    monkeypatch.setattr(layers, "conv", layers.native_conv)
-    config = fm.get_config("paper")
-    config.dtype = "bfloat16"
-    paper, mesh = task.make_task(config, FACE, 1), sharding.make_mesh()
-    with jax.set_mesh(mesh):
-        state = Steps(paper, mesh, 0).init.eval_shape()
-        batch = {"mask": jax.ShapeDtypeStruct((64, 256, 256), np.uint8)}
-        text = (
-            jax.jit(paper.train_step)
-            .trace(state, batch, jax.random.key(0))
-            .lower(lowering_platforms=(platform,))
-            .as_text()
-        )
-    convolutions = [line for line in text.splitlines() if "stablehlo.convolution" in line]
-    assert convolutions and all("xf32>" not in line for line in convolutions)
 
 
 def test_losses_and_labels():

@@ -52,7 +52,10 @@ def test_dis_learns_orthogonal_directions_so_an_edit_moves_only_its_own_score(di
         return np.abs(unit.T @ unit - np.eye(3)).max()
 
     first_key = jax.random.split(jax.random.key(0))[0]
-    assert largest_cosine(jax.jit(lambda key: model.architecture.init(key)["directions"]["kernel"])(first_key)) > 0.1
+    assert (
+        largest_cosine(jax.jit(lambda key: model.architecture.first_weights(key)["directions"]["kernel"])(first_key))
+        > 0.1
+    )
     assert largest_cosine(model.params["directions"]["kernel"]) < 0.01
     codes = model.encode_sketch(FACES["sketch"])
     moved = model.scores(model.edit(codes, smiling=3)) - model.scores(codes)
@@ -150,7 +153,7 @@ def test_the_papers_networks_fit_together_at_any_resolution(resolution, platform
     arch = Architecture(resolution=resolution, width=24)
 
     def run(key, photos, ink):
-        networks = Networks(arch, np.float32, arch.init(key))
+        networks = Networks(arch, np.float32, arch.first_weights(key))
         faces = networks.decode(networks.encode_sketch(ink), networks.encode_photo(photos))
         return faces, networks.criticise(faces)[0]
 

@@ -12,8 +12,9 @@ from configs import renderer as presets
 from face_core import InputError, InputNotice, convolution
 from face_core.data import procedural
 from face_core.parts import FACE
-from fm_jax.renderer.sean import critic, from_torch, layers, model, spectral, windows
+from fm_jax.renderer.sean import critic, layers, model, spectral, windows
 from tests import parity, samples
+from tests.parity import networks
 
 EXPECTED = parity.vectors("sean_narrow")
 
@@ -28,14 +29,9 @@ def narrow(state):
     return fm_jax.Renderer.from_torch(state)
 
 
-def test_the_network_matches_the_authors(state):
-    network, variables = from_torch.convert(state)
-    noise = jax.jit(model.draw_noise, static_argnums=1)(jax.random.key(0), EXPECTED["masks"].shape)
-    made, styles = jax.jit(network.apply)(
-        variables, EXPECTED["photos"] / np.float32(127.5) - 1, EXPECTED["masks"], noise
-    )
-    assert parity.relative_error(styles, EXPECTED["styles"]) < 1e-4
-    assert parity.relative_error(made[:, ::4, ::4], EXPECTED["images_every_4"]) < 1e-4
+def test_the_network_matches_the_authors():
+    errors = networks.sean(np.float32)
+    assert errors["styles"] < 1e-4 and errors["images_every_4"] < 1e-4
 
 
 def test_the_public_calls_match_too_by_distinct_windows(narrow):

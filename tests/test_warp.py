@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from face_core import InputError, InputNotice
+from face_core import InputError, InputNotice, masks
 from face_core.parts import FACE
 from fm_jax.parser.crops import Crop, Photo
 from fm_jax.parser.face import CANVAS, MARGIN, SIDE, Face
@@ -47,7 +47,7 @@ def labels_of(pixels):
 
 def reshaped(mask, part, across, down, shift=0.0):
     """The part, stretched about its centre."""
-    inside = regions.of(mask, FACE.select(part))
+    inside = masks.plane(mask, FACE.select(part))
     y, x = np.argwhere(inside).mean(0)
     matrix = np.array([[across, 0, x * (1 - across)], [0, down, y * (1 - down) + shift]])
     moved = cv2.warpAffine(mask * inside, matrix, mask.shape, flags=cv2.INTER_NEAREST)
@@ -69,7 +69,7 @@ def test_a_feature_takes_its_new_shape_and_the_rest_stays(part, change):
     new, target = reshaped(old, part, *change), face(old)
     result = render(target, new)
     assert overlap(old, new, part) < 0.8 < 0.85 < overlap(labels_of(result), new, part)
-    far = ~regions.grown(regions.of(old, FACE.select(part)) | (old != new), 60)
+    far = ~regions.grown(masks.plane(old, FACE.select(part)) | (old != new), 60)
     np.testing.assert_array_equal(result[far], target.photo.pixels[far])
 
 
@@ -113,7 +113,7 @@ def test_other_hair_comes_from_the_donor_and_what_it_uncovers_is_inpainted():
     result = render(face(old), new, hair=face(new, dyed))
     assert np.median(result[regions.shrunk(new == HAIR, 4)], 0) == pytest.approx(dyed[HAIR], abs=5)
     assert np.median(result[regions.shrunk(old != new, 4)], 0) == pytest.approx(COLOURS[0], abs=5)
-    features = regions.shrunk(regions.of(old, FACE.select("mouth")), 1)
+    features = regions.shrunk(masks.plane(old, FACE.select("mouth")), 1)
     np.testing.assert_array_equal(result[features], COLOURS[old][features])
 
 

@@ -53,4 +53,5 @@ SUITE = Suite(
     },
     batch=Job(8, 64),
     rows=_rows,
+    targets={"training step": 2, "one mask reconstructed": 2, "swap of seen faces; PyTorch encodes again": 8},
 )

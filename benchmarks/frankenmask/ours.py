@@ -1,37 +1,29 @@
 """frankenface's side of the benchmark: the loop's own step, and the public editing calls."""
 
-import dataclasses
 import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 import fm_jax
-from benchmarks import frankenmask, jax_side
+from benchmarks import frankenmask, jax_side, presets
 from benchmarks.contender import Inputs, Workload
-from configs import fm
-from face_core import InputNotice, bundle, images
+from face_core import InputNotice, images
 from face_core.parts import FACE
-from fm_jax import from_torch, task
-from fm_jax.model import KIND
 from tests import parity
 
 
 def training(platform: str) -> Workload:
     jax_side.start(platform)
-    config = fm.get_config("paper")
-    config.model.positions = "learned"  # As in the baseline.
-    config.accumulation_steps = 1  # The benchmark chooses its own batch.
-    trainer = jax_side.Trainer(task.make_task(config, FACE, steps=1), platform)
+    task = presets.build("frankenmask", {"model.positions": "learned"}).task  # As in the baseline.
+    trainer = jax_side.Trainer(task, platform)
     return Workload({"train": trainer.train}, jax_side.device_peak)
 
 
 def editing(platform: str, seen: Sequence[Inputs]) -> Workload:
     jax_side.start(platform)
     warnings.simplefilter("ignore", InputNotice)
-    arch, params = from_torch.convert(parity.state_dict("fm_paper"))
-    description = {"kind": KIND, "model": dataclasses.asdict(arch), "classes": FACE.names}
-    model = fm_jax.FrankenMask(bundle.Bundle(description, {KIND: params}))
+    model = fm_jax.FrankenMask.from_torch(parity.state_dict("fm_paper"))
 
     def errors() -> dict[str, float]:
         codes = model.encode(parity.vectors("fm_paper")["masks"])

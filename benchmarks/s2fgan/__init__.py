@@ -28,12 +28,10 @@ def vgg_blocks() -> list[list[dict[str, np.ndarray]]]:
 
 
 def errors(codes: np.ndarray, faces: np.ndarray) -> dict[str, float]:
-    """Faces are uint8, as users get them, so the expected ones are rounded too."""
     expected = parity.vectors("s2f_dec")
-    rounded = np.round((expected["faces_every_4"] + 1) * 127.5).clip(0, 255)
     return {
         "codes": parity.relative_error(codes, expected["sketch_codes"]),
-        "faces": parity.relative_error(faces[:, ::4, ::4] - 127.5, rounded - 127.5),
+        "faces": parity.picture_error(faces[:, ::4, ::4], expected["faces_every_4"]),
     }
 
 
@@ -68,4 +66,5 @@ SUITE = Suite(
     },
     batch=Job(4, 24),
     rows=_rows,
+    targets={"mean iteration": 2, "sketch to face": 1.5, "slider; PyTorch encodes again": 4},
 )

@@ -1,30 +1,21 @@
 """frankenface's side of the benchmark: the loop's own step, and the public calls."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 
 import s2f_jax
-from benchmarks import jax_side, s2fgan
+from benchmarks import jax_side, presets, s2fgan
 from benchmarks.contender import Inputs, Workload
-from configs import s2f
-from face_core import bundle
-from face_core.data import procedural
 from face_core.training.task import TrainState
-from s2f_jax import from_torch, task
-from s2f_jax.model import KIND, Architecture
 from tests import parity
 
 
 def training(platform: str) -> Workload:
     jax_side.start(platform)
-    config = s2f.get_config("paper")
-    config.ada.p, config.optimizer.learning_rate = 0.3, 1e-6
-    config.accumulation_steps = 1
-    built = task.make_task(config, Architecture(**config.model), procedural.dataset(1, 256), 1, s2fgan.vgg_blocks())
-    trainer = jax_side.Trainer(built, platform)
+    task = presets.build("s2fgan", {"ada.p": 0.3, "optimizer.learning_rate": 1e-6}).task
+    trainer = jax_side.Trainer(task, platform)
 
     def at_step(number: int) -> jax_side.Prepare:
         """The step's number decides whether it has R1."""
@@ -43,9 +34,7 @@ def training(platform: str) -> Workload:
 
 def editing(platform: str, seen: Sequence[Inputs]) -> Workload:
     jax_side.start(platform)
-    arch, params = from_torch.convert(s2fgan.dis_state())
-    description = {"kind": KIND, "model": dataclasses.asdict(arch), "data": None}
-    model = s2f_jax.S2FGAN(bundle.Bundle(description, params))
+    model = s2f_jax.S2FGAN.from_torch(s2fgan.dis_state())
 
     def errors() -> dict[str, float]:
         codes = model.encode_sketch(parity.vectors("s2f_dec")["sketches"])

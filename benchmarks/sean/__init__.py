@@ -29,12 +29,10 @@ def full_state() -> dict[str, np.ndarray]:
 
 
 def errors(styles: np.ndarray, faces: np.ndarray) -> dict[str, float]:
-    """Faces are uint8, as users get them, so the expected ones are rounded too."""
     expected = parity.vectors("sean_narrow")
-    rounded = np.round((expected["images_every_4"] + 1) * 127.5)
     return {
         "styles": parity.relative_error(styles, expected["styles"]),
-        "faces": parity.relative_error(faces[:, ::4, ::4] - 127.5, rounded - 127.5),
+        "faces": parity.picture_error(faces[:, ::4, ::4], expected["images_every_4"]),
     }
 
 
@@ -54,4 +52,5 @@ SUITE = Suite(
     jobs={"editing": {"photo": Job(1, 20), "styles": Job(1, 20)}},
     batch=Job(1, 1),
     rows=_rows,
+    targets={"photo and mask to picture": 2},
 )

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from face_app.recipes import Recipe, Source, mask_of
+from face_app.recipes import Recipe, Source
 from face_app.studio import replies, uploads
 from face_app.studio.messages import PartsEdit, Stroke
 from face_app.studio.models import Models
@@ -70,7 +70,7 @@ class Parts:
             upload = Upload(name, content, face, source.reduced())
             picture = replies.inline(_middle(upload.reduced.photo.pixels), ".jpeg", _profile(upload))
         self.uploads.add(key := uploads.identify(name, content, face), upload)
-        self._models.fm.encode(own := mask_of(upload.reduced))  # So that the first edit need not.
+        self._models.fm.encode(own := masks.Named.of(upload.reduced))  # So that the first edit need not.
         picked = images.resize_labels(own.labels, _PICKED_SIDE, _PICKED_SIDE)
         return {
             "id": key,
@@ -111,7 +111,7 @@ class Parts:
         recipe, (edited, notes) = self._recipe(edit), self._edited(edit.model_dump_json())
         original = hard = recipe.original.labels
         for part, donor in recipe.donors.items():
-            given = images.resize_labels(mask_of(donor).labels, *hard.shape)
+            given = images.resize_labels(masks.Named.of(donor).labels, *hard.shape)
             hard = masks.hard_swap(hard, self._classes.select(part), given)
         shown = {"original": original, "hard": hard, "edited": edited}
         pictures = {name: replies.inline(masks.to_picture(own, self._classes)) for name, own in shown.items()}

@@ -1,12 +1,11 @@
 """Keeps uploads in memory. The page still has its files, and sends again any that have been dropped."""
 
-import collections
 import hashlib
-import threading
 from typing import NamedTuple
 
 from face_app.recipes import Source
 from face_core import InputError
+from face_core.memory import Memory
 
 MOST_FILE_BYTES, MOST_FILES, MOST_BYTES = 32 << 20, 64, 512 << 20
 
@@ -33,18 +32,13 @@ class Uploads:
     """Drops those that were used longest ago."""
 
     def __init__(self) -> None:
-        self._kept: collections.OrderedDict[str, Upload] = collections.OrderedDict()
-        self._lock = threading.Lock()
+        least = MOST_BYTES // MOST_FILES  # A small file takes its share of the room too.
+        self._kept = Memory[Upload](MOST_BYTES, lambda upload: max(least, len(upload.content)))
 
     def add(self, key: str, upload: Upload) -> None:
-        with self._lock:
-            self._kept[key] = upload
-            while len(self._kept) > MOST_FILES or sum(len(own.content) for own in self._kept.values()) > MOST_BYTES:
-                self._kept.popitem(last=False)
+        self._kept.keep(key, upload)
 
     def __getitem__(self, key: str) -> Upload:
-        with self._lock:
-            if key not in self._kept:
-                raise GoneError("The server no longer has one of the pictures. Add it again.")
-            self._kept.move_to_end(key)
-            return self._kept[key]
+        if (upload := self._kept.get(key)) is None:
+            raise GoneError("The server no longer has one of the pictures. Add it again.")
+        return upload

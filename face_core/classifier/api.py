@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 
-from face_core import batching, bundle, images, sharding
+from face_core import batching, bundle, compiling, precision, sharding
 from face_core.classifier.model import KIND, Network
 from face_core.files import PathLike
 
@@ -15,10 +14,10 @@ class Classifier:
 
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto") -> None:
         self.description, self.attributes = stored.description, tuple(stored.description["attributes"])
-        self._network = Network(len(self.attributes), dtype=sharding.compute_dtype(dtype), **self.description["model"])
+        self._network = Network(len(self.attributes), dtype=precision.compute_dtype(dtype), **self.description["model"])
         self.resolution, params = self._network.resolution, stored.networks.get(KIND, {})
-        bundle.check_weights(params, jax.eval_shape(self._network.first_weights, jax.random.key(0)), "The classifier")
-        self.params = jax.tree.map(lambda value: np.asarray(value, np.float32), params)
+        bundle.check_weights(params, compiling.weight_shapes(self._network), "The classifier")
+        self.params = bundle.in_float32(params)
         self._logits = sharding.RowMap(self._network.logits, self.params, dtype=self._network.dtype)
 
     @classmethod
@@ -31,7 +30,6 @@ class Classifier:
 
     def __call__(self, photo: Any) -> np.ndarray:
         """Returns a logit for each of `attributes`, above zero where the face has it. Takes one photo or a batch."""
-        given, side = batching.pictures(photo, "The photo"), self.resolution
-        photos = [images.square(images.open_any(item, name), side) for item, name in zip(*given[:2], strict=True)]
+        photos, batched = batching.squares(photo, self.resolution)
         logits = self._logits(np.stack(photos))
-        return logits if given.batched else logits[0]
+        return logits if batched else logits[0]

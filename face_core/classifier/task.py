@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from face_core import bundle, pictures, sharding
+from face_core import pictures, precision
 from face_core.classifier.model import KIND, Network
 from face_core.features import resnet
 from face_core.files import PathLike
@@ -21,12 +21,8 @@ FIELDS = "image", "attributes"
 
 
 def make_task(config: ConfigDict, attributes: int, steps: int, trunk: Tree | None) -> Task:
-    network = Network(attributes, dtype=sharding.compute_dtype(config.dtype), **config.model)
+    network = Network(attributes, dtype=precision.compute_dtype(config.dtype), **config.model)
     optimizer = optax.chain(optax.clip_by_global_norm(1.0), gradients.adam(config.optimizer, steps))
-    if trunk is not None:
-        bundle.check_weights(
-            trunk, jax.eval_shape(network.first_weights, jax.random.key(0))["trunk"], config.pretrained
-        )
 
     def init(key: PRNGKeyArray) -> TrainState:
         return TrainState.create(
@@ -63,7 +59,7 @@ def make_task(config: ConfigDict, attributes: int, steps: int, trunk: Tree | Non
 def train(config: ConfigDict, workdir: PathLike | None = None) -> TrainState:
     """Trains a classifier, or resumes the run in `workdir`. `Classifier.load(workdir)` opens the result."""
     check_start(config, KIND)
-    trunk = resnet.load(config.pretrained) if config.pretrained else None
+    trunk = resnet.load(config.pretrained, config.model.width, config.model.stages) if config.pretrained else None
     data = load_data(config, FIELDS, config.model.resolution, paper_split="s2fgan")
     steps = data.steps(config)
     task = make_task(config, len(data.dataset.attributes), steps, trunk)

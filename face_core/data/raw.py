@@ -117,6 +117,8 @@ class RawData:
         for name in self.files.names:
             if (match := pattern.fullmatch(name)) and name.lower().endswith(images.SUFFIXES):
                 roots[match[1]][_ROLES[match[2].lower()]].append(name)
+            elif match and images.is_unreadable(name):
+                self.unused.append(f"{name} is in a format that cannot be read. Save it as JPEG or PNG.")
         if not roots:
             raise InputError(
                 f"{self.files.path} holds no faces. It needs pictures in images/ or labels/, "

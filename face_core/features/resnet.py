@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from face_core import convolution
+from face_core import bundle, compiling, convolution
 from face_core.convolution import Maps
 from face_core.errors import InputError
 from face_core.features import weights
@@ -61,8 +61,12 @@ class ResNet(nn.Module):
             x = keep(x)
         return maps
 
+    @nn.nowrap
+    def first_weights(self, key: PRNGKeyArray) -> Any:
+        return self.init(key, jnp.zeros((1, 32, 32, 3)))["params"]
 
-def load(source: str, stages: int = 4) -> dict[str, Any]:
+
+def load(source: str, width: int = 64, stages: int = 4) -> dict[str, Any]:
     """Reads torchvision's or timm's weights, with each batch norm's statistics folded in."""
     state, flat = weights.load(source), dict[tuple[str, str], np.ndarray]()
     dropped = tuple(f"layer{stage + 1}." for stage in range(stages, 4))
@@ -74,4 +78,6 @@ def load(source: str, stages: int = 4) -> dict[str, Any]:
             raise InputError(f"{source} is not a ResNet in torchvision's layout: it lacks {error}.") from None
         layer = {"kernel": weights.kernel(state[f"{conv}.weight"]), "scale": scale, "bias": bias}
         flat |= {(conv.replace(".", "_"), leaf): value for leaf, value in layer.items()}
-    return traverse_util.unflatten_dict(flat)
+    trunk = traverse_util.unflatten_dict(flat)
+    bundle.check_weights(trunk, compiling.weight_shapes(ResNet(width, stages)), source)
+    return trunk

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from face_core import files
+from face_core import bundle, files
 from face_core.errors import InputError, check_choice
 from face_core.features import facenet, inception, lpips, weights
 from face_core.report.tables import Missing
@@ -120,7 +120,7 @@ def _read(source: str, what: str, build: Callable[[Mapping[str, np.ndarray]], An
     path = weights.find(source)
     state = weights.load(str(path))
     try:
-        params = jax.tree.map(lambda value: np.asarray(value, np.float32), build(state))
+        params = bundle.in_float32(build(state))
     except (KeyError, TypeError, ValueError, IndexError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0][:200]
         raise InputError(f"{source} does not hold the weights of {what}: {reason}") from error

@@ -4,7 +4,7 @@ import contextlib
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -22,7 +22,7 @@ Checksums = Mapping[str, Any]
 Result = TypeVar("Result")
 
 
-def _folder(workdir: Path) -> Path:
+def folder_of(workdir: Path) -> Path:
     # Orbax fails on a relative path, and only in the background.
     return (workdir if buckets.is_remote(workdir) else workdir.resolve()) / FOLDER
 
@@ -41,7 +41,7 @@ def read_description(workdir: Path) -> dict[str, Any]:
 
 def steps(workdir: Path) -> list[int]:
     """Those whose saving was finished, in order."""
-    folder = _folder(workdir)
+    folder = folder_of(workdir)
     numbered = (path for path in folder.iterdir() if path.name.isdecimal()) if folder.is_dir() else ()
     return sorted(int(path.name) for path in numbered if ocp.utils.is_checkpoint_finalized(path))
 
@@ -65,7 +65,7 @@ def reason(error: Exception) -> str:
 def _reading(workdir: Path, step: int) -> Iterator[tuple[ocp.PyTreeCheckpointer, Path]]:
     """Each process reads for itself, so that none waits for one that has failed or does not read."""
     quiet.hide_repeated_failures()
-    folder, me = _folder(workdir) / str(step), jax.process_index()
+    folder, me = folder_of(workdir) / str(step), jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
     try:
         with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(), multiprocessing_options=alone) as reader:
@@ -114,13 +114,13 @@ def resume(workdir: Path, known: list[int], target: Any, checksums_of: Callable[
         return own[0]
 
     def set_aside() -> None:
-        (damaged := epath.Path(_folder(workdir).parent / DAMAGED)).mkdir(exist_ok=True)
+        (damaged := epath.Path(folder_of(workdir).parent / DAMAGED)).mkdir(exist_ok=True)
         for name in (str(step) for step in known if step > good):
             (damaged / name).rmtree(missing_ok=True)
             if buckets.is_remote(workdir):
-                buckets.move(_folder(workdir) / name, damaged / name)
+                buckets.move(folder_of(workdir) / name, damaged / name)
             else:
-                shutil.move(_folder(workdir) / name, damaged / name)
+                shutil.move(folder_of(workdir) / name, damaged / name)
 
     advice = "If the optimiser's settings were changed, undo that. Otherwise put back a copy, or pass a new --workdir."
     good, state = _newest_good(workdir, known, read, advice)
@@ -147,53 +147,6 @@ def read_weights(workdir: Path) -> tuple[int, dict[str, Any]]:
     if not (known := steps(workdir)):
         raise InputError(f"{workdir} holds no checkpoint yet.")
     return _newest_good(workdir, known, read, "Put back a copy.")
-
-
-class Saver:
-    """A context that saves in the background. An old checkpoint goes only once a newer one is whole."""
-
-    def __init__(self, workdir: Path, keep: int) -> None:
-        quiet.hide_repeated_failures()
-        policy = ocp.checkpoint_managers.LatestN(keep)
-        options = ocp.CheckpointManagerOptions(preservation_policy=policy, cleanup_tmp_directories=True)
-        self._workdir, self._manager = workdir, ocp.CheckpointManager(_folder(workdir), options=options)
-        self._saving: int | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.wait()  # Leaving without that loses the checkpoint.
-        self._manager.close()
-
-    def save(self, step: int, state: Any, sums: Checksums) -> None:
-        self.wait()
-        self._saving, facts = step, {"checksums": {name: int(value) for name, value in sums.items()}}
-        with self._writing():
-            self._manager.save(step, args=ocp.args.PyTreeSave(state), custom_metadata=facts, force=True)
-
-    def wait(self) -> None:
-        if self._saving is not None:
-            with self._writing():
-                self._manager.wait_until_finished()
-            self._saving = None
-
-    def poll(self) -> None:
-        """Raises a failed save's error now, and not a thousand steps later."""
-        if self._saving is not None and not self._manager.is_saving_in_progress():
-            self.wait()
-
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except jax.errors.JaxRuntimeError:
-            self._saving = None
-            raise
-        except Exception as error:
-            step, self._saving = self._saving, None
-            failure = f"The checkpoint of step {step:,} could not be written to {self._workdir} ({reason(error)})."
-            raise InputError(f"{failure} {last_good(self._workdir)}") from error
 
 
 def last_good(workdir: Path) -> str:

@@ -13,13 +13,14 @@ from clu import parameter_overview
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from face_core import allocator, buckets, hosts, sharding
+from face_core import allocator, buckets, hosts, precision, sharding
 from face_core.data import batches
 from face_core.errors import InputError
 from face_core.training import checkpoints, workdir
 from face_core.training.config import TrainingData, accumulation_steps
 from face_core.training.logs import RunLog
 from face_core.training.profiling import Profile
+from face_core.training.saving import Saver
 from face_core.training.steps import Steps
 from face_core.training.stopping import StopRequests
 from face_core.training.task import Metrics, Task, TrainState
@@ -39,12 +40,12 @@ def train(task: Task, data: TrainingData, config: ConfigDict, folder: Path, last
             f"batch_size ({config.batch_size}) must be a multiple of the number of devices ({mesh.size}) "
             f"times accumulation_steps ({accumulation_steps(config)})."
         )
-    dtype, description = sharding.compute_dtype(config.dtype), task.description | data.describe()
+    dtype, description = precision.compute_dtype(config.dtype), task.description | data.describe()
     hosts.agree(workdir.flat(description) | {"data.name": None}, "Give every process the same data.")
     with contextlib.ExitStack() as stack:
         stack.enter_context(_naming_failed_writes(folder))
         stack.enter_context(jax.set_mesh(mesh))
-        stack.enter_context(sharding.matmul_precision(dtype))
+        stack.enter_context(precision.matmul_precision(dtype))
         claims: list[Callable[[], None]] = []
 
         def open_workdir() -> list[int]:
@@ -70,7 +71,7 @@ def train(task: Task, data: TrainingData, config: ConfigDict, folder: Path, last
         log = None
         if hosts.is_first():
             log = stack.enter_context(contextlib.closing(RunLog(folder, first_step if known else -1)))
-        saver = stack.enter_context(checkpoints.Saver(folder, config.keep_checkpoints))
+        saver = stack.enter_context(Saver(folder, config.keep_checkpoints))
         run = _Run(task.fields, data, config, folder, steps, saver, log, lambda: claims[0]())
         if last_step == 0 and not known:
             run.report(state, 0, {}, evaluate=True)
@@ -104,7 +105,7 @@ class _Run:
     config: ConfigDict
     folder: Path
     steps: Steps
-    saver: checkpoints.Saver
+    saver: Saver
     log: RunLog | None
     confirm_claim: Callable[[], None]
 

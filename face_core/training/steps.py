@@ -52,9 +52,9 @@ class Steps:
     def checksums(self, state: TrainState) -> checkpoints.Checksums:
         return jax.device_get(self.examine(state)[1])
 
-    def compile(self, batch: Batch) -> jax.stages.Compiled:
+    def trace(self, batch: Batch) -> jax.stages.Traced:
         """The training step, for batches of this shape."""
-        return self._train.lower(self.abstract_state, self._rows(batch)).compile()
+        return self._train.trace(self.abstract_state, self._rows(batch))
 
     def _rows(self, batch: Batch) -> DeviceBatch:
         return sharding.shard_rows(batch, self.mesh) | self._frozen
@@ -65,7 +65,7 @@ class Steps:
             # Initialising, compiling and stepping each need a gigabyte or so, which should not add up.
             jax.block_until_ready(state)
             allocator.release_freed_memory()
-            self._compiled_train = self.compile(batch)
+            self._compiled_train = self.trace(batch).lower().compile()
             allocator.release_freed_memory()
             hosts.gather(None)  # One process may have found it compiled, and CPUs would not wait for the others.
         return self._compiled_train(state, self._rows(batch))

@@ -37,7 +37,7 @@ class CompactArchitecture:
         if self.width < 1:
             raise InputError(f"model.width must be 1 or more, not {self.width}.")
 
-    def init(self, key: PRNGKeyArray) -> dict[str, Any]:
+    def first_weights(self, key: PRNGKeyArray) -> dict[str, Any]:
         blank = jnp.zeros((1, SIDE, SIDE), jnp.uint8)
         return dict(self.build().init(key, blank, method=CompactNetwork.read)["params"])
 

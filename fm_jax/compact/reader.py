@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import einops
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import DTypeLike
@@ -33,10 +32,6 @@ def coverage(labels: UInt8[Array, "*batch side side"]) -> Float[Array, "*batch g
     cell, classes = labels.shape[-1] // GRID, jnp.arange(len(FACE_NAMES), dtype=labels.dtype)
     pixels = (labels[..., y::cell, x::cell, None] for y in range(cell) for x in range(cell))
     return apart(total((pixel == classes).astype(jnp.float32) for pixel in pixels) / cell**2)
-
-
-def _unfold(x: Maps) -> Maps:
-    return einops.rearrange(x, "b y x (p q c) -> b (y p) (x q) c", p=2, q=2)
 
 
 class Reader(nn.Module):
@@ -72,7 +67,7 @@ class Reader(nn.Module):
 
         for level, depth in reversed(list(enumerate(_DEPTHS))):
             x = blocks(x + skips[level], depth, f"up_{level}")
-            x = _unfold(dense(nn.relu(x), 4 * (self.width * level or len(BODY) + 1), f"up_{level}"))
+            x = convolution.interleave(dense(nn.relu(x), 4 * (self.width * level or len(BODY) + 1), f"up_{level}"))
         x = x.astype(jnp.float32)
         centres = SIDE / 2 + _CENTRE_UNIT * facts[:, 2:].reshape(len(x), -1, 2)
         areas = jnp.full(GRID**2, (SIDE / GRID) ** 2) @ shares.reshape(len(x), GRID**2, -1)

@@ -2,15 +2,13 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
 
-from face_core import batching, images
+from face_core import batching, compiling, images, parallel
 from face_core.masks import plane
 from fm_jax import enlarge
 from fm_jax.compact import codes, decoding, encoding, mixing, stack, touch
@@ -20,11 +18,16 @@ from fm_jax.compact.fitting import Bend
 from fm_jax.compact.network import precisely
 from fm_jax.inference import Runner
 
-_THREADS = min(8, os.cpu_count() or 1)
 _STRAND_REACH = 8  # Pixels within which a fine strand goes with the hair that an edit removes.
 
-_bent, _scene = (jax.jit(precisely(function)) for function in (encoding.bent, decoding.scene))
-_tile = jax.jit(precisely(lambda scene, pixels: stack.paint(decoding.layers(scene, pixels))))
+_bent, _scene = (compiling.program()(precisely(function)) for function in (encoding.bent, decoding.scene))
+jax.export.register_namedtuple_serialization(Scene, serialized_name="frankenface.Scene")
+
+
+@compiling.program()
+@precisely
+def _tile(scene: Scene, pixels: jax.Array) -> jax.Array:
+    return stack.paint(decoding.layers(scene, pixels))
 
 
 def _paint(scene: Scene, shape: tuple[int, ...], wanted: np.ndarray | None = None) -> np.ndarray:
@@ -63,14 +66,13 @@ class CompactRunner(Runner):
 
     def __init__(self, arch: Any, params: Any, dtype: str) -> None:
         super().__init__(arch, params, dtype)
-        self._threads = ThreadPoolExecutor(_THREADS)
         self._traced: set[str] = set()
 
     def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """One face's steps are too small to share between cores, so faces go side by side."""
         # A job's first call goes alone, or every thread would trace it.
         alone = 0 if function.__qualname__ in self._traced and len(items) > 1 else 1
-        results = [*map(function, items[:alone]), *self._threads.map(function, items[alone:])]
+        results = [*map(function, items[:alone]), *parallel.each(function, items[alone:])]
         self._traced.add(function.__qualname__)
         return results
 

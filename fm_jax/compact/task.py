@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from face_core import sharding
+from face_core import precision
 from face_core.data.dataset import Dataset
 from face_core.errors import InputError
 from face_core.parts import FACE
@@ -43,13 +43,13 @@ def make_task(config: ConfigDict, data: Dataset, steps: int) -> Task:
     if config.batch_size < 2 or config.shapes_every_steps < 1:
         raise InputError("The compact network needs a batch_size of 2 or more, and shapes_every_steps of 1 or more.")
     arch = CompactArchitecture(attributes=len(data.attributes), **config.model)
-    network, pieces = arch.build(sharding.compute_dtype(config.dtype)), accumulation_steps(config)
+    network, pieces = arch.build(precision.compute_dtype(config.dtype)), accumulation_steps(config)
     optimizer = gradients.adam(config.optimizer, steps)
     is_glasses = np.array(data.attributes) == EYEGLASSES
 
     def init(key: PRNGKeyArray) -> TrainState:
         return TrainState.create(
-            {KIND: arch.init(key)}, {KIND: optimizer}, extras={"glasses": {"count": jnp.zeros(())}}
+            {KIND: arch.first_weights(key)}, {KIND: optimizer}, extras={"glasses": {"count": jnp.zeros(())}}
         )
 
     def read(params: Tree, examples: reader_loss.Examples) -> tuple[Array, Metrics]:

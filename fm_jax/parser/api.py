@@ -1,16 +1,16 @@
 """The public face of the parser."""
 
-import functools
-import importlib.resources
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from PIL import Image
 
-from face_core import batching, bundle, images, pictures, sharding
+from face_core import batching, bundle, compiling, images, pictures, precision
 from face_core.errors import InputError, notify
 from face_core.files import PathLike
+from face_core.memory import Memory
 from face_core.parts import Classes
 from fm_jax.parser import alignment
 from fm_jax.parser.crops import Crop, Photo
@@ -18,12 +18,24 @@ from fm_jax.parser.face import SIDE, Face
 from fm_jax.parser.model import KIND, Network, labels_at
 
 PhotoLike = np.ndarray | Image.Image | PathLike | Face
-_labels_at = jax.jit(labels_at, static_argnums=1)
+_TILE, _REMEMBERED_VIEWS = 256, 8
+_SHIPPED = Path(__file__).with_name("weights")
 
 
-@jax.jit(static_argnums=0)
+@compiling.program()
+def _tile(logits: jax.Array, side: int, corner: jax.Array) -> jax.Array:
+    return labels_at(logits[None], side, _TILE, corner)[0]
+
+
+def _labels_at(logits: np.ndarray, side: int) -> np.ndarray:
+    """In tiles, so that one program serves every side."""
+    starts = range(0, side, _TILE)
+    return np.block([[np.asarray(_tile(logits, side, np.array([y, x]))) for x in starts] for y in starts])[:side, :side]
+
+
+@compiling.program(static=1)
 def _logits(network: Network, params: Any, photo: jax.Array) -> tuple[jax.Array, jax.Array]:
-    with sharding.matmul_precision(network.dtype):
+    with precision.matmul_precision(network.dtype):
         logits = network.logits(params, pictures.to_signed(photo[None], network.resolution))[0]
     return logits, jax.nn.softmax(logits)
 
@@ -33,16 +45,16 @@ class Parser:
 
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto") -> None:
         self.description, self.classes = stored.description, Classes(tuple(stored.description["classes"]))
-        self._network = Network(len(self.classes), dtype=sharding.compute_dtype(dtype), **self.description["model"])
+        self._network = Network(len(self.classes), dtype=precision.compute_dtype(dtype), **self.description["model"])
         params = stored.networks.get(KIND, {})
-        bundle.check_weights(params, jax.eval_shape(self._network.first_weights, jax.random.key(0)), "The parser")
-        self._params = jax.device_put(jax.tree.map(lambda value: np.asarray(value, np.float32), params))
+        bundle.check_weights(params, compiling.weight_shapes(self._network), "The parser")
+        self._params = jax.device_put(bundle.in_float32(params))
+        self._seen = Memory[tuple[np.ndarray, np.ndarray]](_REMEMBERED_VIEWS)
 
     @classmethod
     def load(cls, path: PathLike | None = None, dtype: str = "auto") -> "Parser":
         """Opens an export or a workdir, or with no path, the shipped weights."""
-        path = str(importlib.resources.files("fm_jax.parser") / "weights") if path is None else path
-        return cls(bundle.load(path, KIND), dtype)
+        return cls(bundle.load(_SHIPPED if path is None else path, KIND), dtype)
 
     def save(self, path: PathLike, half: bool = False) -> None:
         bundle.Bundle(self.description, {KIND: self._params}).save(path, half)
@@ -93,16 +105,19 @@ class Parser:
     def resolution(self) -> int:
         return self._network.resolution
 
+    def _see(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Logits and chances. Finding an aligned face and labelling it, at any size, all see the same pixels."""
+        seen = self._seen.get(key := pixels.tobytes())
+        return seen or self._seen.keep(key, jax.device_get(_logits(self._network, self._params, pixels)))
+
     def _look(self, photo: Photo, crop: Crop) -> np.ndarray:
         """Each class's chances, but none outside the photo, where the parser would see parts in the reflection."""
-        chances = np.asarray(_logits(self._network, self._params, photo.cut(crop, self._network.resolution))[1])
+        _, chances = self._see(photo.cut(crop, self.resolution))
         return chances * photo.covers(crop, len(chances))[..., None]
 
     def _parse(self, photo: Photo, crop: Crop, side: int) -> np.ndarray:
         """The mean of the photo's logits and its mirror image's, where the classes say what a mirror does."""
-        pixels = photo.cut(crop, self._network.resolution)
-        run = functools.partial(_logits, self._network, self._params)
-        logits = np.asarray(run(pixels)[0])
+        logits, _ = self._see(pixels := photo.cut(crop, self.resolution))
         if not self.classes.is_numbered:
-            logits = logits + np.asarray(run(pixels[:, ::-1])[0])[:, ::-1, self.classes.mirrored()]
-        return np.asarray(_labels_at(logits[None], side))[0]
+            logits = logits + self._see(pixels[:, ::-1])[0][:, ::-1].take(self.classes.mirrored(), -1)
+        return np.ascontiguousarray(_labels_at(logits, side))

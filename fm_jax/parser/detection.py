@@ -4,12 +4,12 @@ import cmath
 import functools
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cv2
 import numpy as np
 
+from face_core import parallel
 from fm_jax.parser.crops import Crop, Photo
 
 _WINDOW = 24
@@ -56,5 +56,6 @@ def _scale(photo: Photo, side: int) -> float:
 def guesses(photo: Photo, searches: Sequence[tuple[int, float]]) -> list[Crop]:
     """Each search has a side and a tilt. It sees the photo at about that side squared, and faces from 24 pixels."""
     photo.at_least(max(_scale(photo, side) for side, _ in searches))  # So that threads only read the copies.
-    with ThreadPoolExecutor(len(searches)) as threads:
-        return [crop for found in threads.map(lambda search: _search(photo, *search), searches) for crop in found]
+    return [
+        crop for found in parallel.each(lambda own: _search(photo, *own), searches, len(searches)) for crop in found
+    ]

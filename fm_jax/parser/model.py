@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, UInt8
 from face_core import convolution
 from face_core.convolution import Maps
 from face_core.features.resnet import ResNet
+from fm_jax.model import to_labels
 
 KIND = "parser"
 STAGES = 3
@@ -34,10 +35,6 @@ def _normalised(x: Maps) -> Maps:
     return nn.standardize(x, mean=jnp.zeros((), x.dtype))
 
 
-def _unfold(x: Maps) -> Maps:
-    return einops.rearrange(x, "b y x (i j c) -> b (y i) (x j) c", i=2, j=2)
-
-
 class Network(nn.Module):
     classes: int
     resolution: int = 256
@@ -51,20 +48,21 @@ class Network(nn.Module):
         stem, *stages = ResNet(self.width, STAGES, self.frozen, name="trunk").maps(photos.astype(self.dtype))
         x = self._context(stages[-1])
         for level, width in zip((2, 1, 0), (2 * self.width, self.width, self.width), strict=True):
-            x = _unfold(_Conv(4 * width, name=f"up{level}")(x)) + _Conv(width, name=f"skip{level}")(stages[level])
+            x = convolution.interleave(_Conv(4 * width, name=f"up{level}")(x)) + _Conv(width, name=f"skip{level}")(
+                stages[level]
+            )
             x = nn.relu(_normalised(x))
             x += nn.relu(_Conv(width, 3, name=f"mix{level}")(x))
         detail = self.width // 2
-        x = nn.relu(_unfold(_Conv(4 * detail, name="up")(x)) + _Conv(detail, name="skip")(stem))
+        x = nn.relu(convolution.interleave(_Conv(4 * detail, name="up")(x)) + _Conv(detail, name="skip")(stem))
         return _Conv(self.classes, name="head")(x).astype(jnp.float32)
 
     def _context(self, x: Maps) -> Maps:
         """Sees the whole face, and where in the frame each feature is: left and right look alike."""
         x, width = einops.reduce(x, "b (y 2) (x 2) c -> b y x c", "mean"), 3 * self.width // 2
         places = np.moveaxis(np.indices(x.shape[1:3]) + 0.5, 0, -1) * (4 / x.shape[1]) - 2
-        x = _normalised(_Conv(width, name="narrow")(x)) + _Conv(width, name="places")(
-            jnp.asarray(places[None], x.dtype)
-        )
+        x = _normalised(_Conv(width, name="narrow")(x))
+        x += _Conv(width, name="places")(jnp.asarray(places[None], x.dtype))
         for block in range(3):
             x += _Conv(width, name=f"whole{block}")(nn.relu(x).mean((1, 2), keepdims=True)) / 2
             x += _Conv(width, 3, name=f"context{block}")(nn.relu(_normalised(x)))
@@ -79,7 +77,10 @@ class Network(nn.Module):
         return self.apply({"params": params}, photos)
 
 
-def labels_at(logits: Float[Array, "batch half half classes"], side: int) -> UInt8[Array, "batch side side"]:
-    """Resizes the logits, so that outlines are smooth at any side."""
-    planes = jnp.moveaxis(logits, -1, 0)
-    return jax.image.resize(planes, (*planes.shape[:2], side, side), "cubic").argmax(0).astype(jnp.uint8)
+def labels_at(
+    logits: Float[Array, "batch half half classes"], side: Any, tile: int | None = None, corner: Any = (0, 0)
+) -> UInt8[Array, "batch tile tile"]:
+    """Resizes the logits, so that outlines are smooth at any side. For one `tile` of them, the side may be traced."""
+    planes, scale = jnp.moveaxis(logits, -1, 0), jnp.full(2, side / logits.shape[1])
+    shape, shift = (*planes.shape[:2], *[tile or side] * 2), -jnp.asarray(corner, jnp.float32)
+    return to_labels(jnp.moveaxis(jax.image.scale_and_translate(planes, shape, (2, 3), scale, shift, "cubic"), 0, -1))

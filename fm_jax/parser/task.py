@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8
 from ml_collections import ConfigDict
 
-from face_core import bundle, pictures, sharding
+from face_core import pictures, precision
 from face_core.errors import InputError
 from face_core.features import resnet
 from face_core.files import PathLike
@@ -68,11 +68,8 @@ def _with_unit_filters(trunk: Tree) -> Tree:
 
 
 def make_task(config: ConfigDict, classes: Classes, steps: int, trunk: Tree | None) -> Task:
-    network = Network(len(classes), dtype=sharding.compute_dtype(config.dtype), **config.model)
+    network = Network(len(classes), dtype=precision.compute_dtype(config.dtype), **config.model)
     optimizer = _optimizer(config.optimizer, steps)
-    if trunk is not None:
-        expected = jax.eval_shape(network.first_weights, jax.random.key(0))["trunk"]
-        bundle.check_weights(trunk, expected, config.pretrained)
 
     def init(key: PRNGKeyArray) -> TrainState:
         params = network.first_weights(key) | ({"trunk": _with_unit_filters(trunk)} if trunk else {})
@@ -118,7 +115,7 @@ def train(config: ConfigDict, workdir: PathLike | None = None) -> TrainState:
     check_start(config, KIND)
     if config.model.resolution <= 0 or config.model.resolution % SIDE_STEP:
         raise InputError(f"model.resolution must be a multiple of {SIDE_STEP}, not {config.model.resolution}.")
-    trunk = resnet.load(config.pretrained, STAGES) if config.pretrained else None
+    trunk = resnet.load(config.pretrained, config.model.width, STAGES) if config.pretrained else None
     data = load_data(config, FIELDS, config.model.resolution, paper_split="frankenmask")
     steps = data.steps(config)
     task = make_task(config, data.dataset.classes, steps, trunk)

@@ -2,18 +2,11 @@
 
 import functools
 import math
-from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
 from face_core.parts import FACE
-
-
-def of(mask: np.ndarray, labels: Iterable[int]) -> np.ndarray:
-    table = np.zeros(256, np.uint8)
-    table[list(labels)] = 1
-    return cv2.LUT(mask, table).view(bool)
 
 
 def ids(*parts: str) -> frozenset[int]:

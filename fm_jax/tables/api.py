@@ -18,7 +18,7 @@ from fm_jax import evaluate
 from fm_jax.api import FrankenMask
 from fm_jax.model import Architecture
 from fm_jax.parser.api import Parser
-from fm_jax.tables import drawers, on_masks, reconstruction
+from fm_jax.tables import drawers, on_masks, reconstruction, requests
 from fm_jax.tables.transfer import Transfer
 
 _NO_RENDERER = "a renderer: --renderer with SEAN's weights or warp, or --pictures from an outside generator."
@@ -101,9 +101,9 @@ def write_masks(models: Mapping[str, FrankenMask], folder: PathLike, **options: 
         raise InputError(f"{folder} exists already. Name a new folder.")
     test = _open(settings, models)
     wanted, _ = settings.choose(_lacks(settings, test, models, can_draw=True))
-    streams = [reconstruction.requests(test, models)] if {"1", "4"} & set(wanted) else []
+    streams = [reconstruction.to_draw(test, models)] if {"1", "4"} & set(wanted) else []
     if settings.classifier and {"2", "3"} & set(wanted):
-        streams.append(Transfer(test, models, Judge.load(settings.classifier, test, settings.dtype)).requests())
+        streams.append(Transfer(test, models, Judge.load(settings.classifier, test, settings.dtype)).to_draw())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InputNotice)
-        return hosts.on_first(lambda: drawers.write(folder, itertools.chain(*streams), test.data.classes))
+        return hosts.on_first(lambda: requests.write(folder, itertools.chain(*streams), test.data.classes))

@@ -7,13 +7,15 @@ import numpy as np
 from face_core.data import batches
 from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
+from face_core.masks import Named
 from face_core.metrics.networks import Networks
 from face_core.metrics.scorer import Measured, Scorer
 from face_core.report.tables import Grid, Missing, Table
 from fm_jax.api import FrankenMask
 from fm_jax.model import Architecture
-from fm_jax.tables import drawers, published
-from fm_jax.tables.drawers import TRUE, Drawer, Request
+from fm_jax.tables import drawers, published, requests
+from fm_jax.tables.drawers import Drawer
+from fm_jax.tables.requests import TRUE, Request
 
 Models = Mapping[str, FrankenMask]
 _FIELDS = "image", "mask"
@@ -22,16 +24,16 @@ _SHOWN = 4
 
 
 def _requests(test: HeldOut, models: Models, batch: Batch) -> dict[str, list[Request]]:
-    faces = drawers.samples(test, batch)
-    labels = [face.labels for face in faces]
-    rebuilt = {group: models[name].reconstruct(labels) for name, group in drawers.groups(models).items()}
+    faces = requests.samples(test, batch)
+    labels = [Named.of(face) for face in faces]
+    rebuilt = {group: models[name].reconstruct(labels) for name, group in requests.groups(models).items()}
     return {
         group: [Request(face.name, mask, face) for face, mask in zip(faces, own, strict=True)]
         for group, own in ({TRUE: batch["mask"]} | rebuilt).items()
     }
 
 
-def requests(test: HeldOut, models: Models) -> Iterator[dict[str, list[Request]]]:
+def to_draw(test: HeldOut, models: Models) -> Iterator[dict[str, list[Request]]]:
     stream = batches.with_progress(test.data, test.rows(_FIELDS), _FIELDS, "Reconstructing")
     return (_requests(test, models, batch) for batch in stream)
 
@@ -55,8 +57,8 @@ def has_code_sizes(models: Models) -> bool:
 def tables(
     test: HeldOut, models: Models, sources: Sequence[Drawer], networks: Networks, side: int, wanted: Sequence[str]
 ) -> Iterator[Table]:
-    names = drawers.names(test, rows := test.rows(_FIELDS))
-    titles = {TRUE: ("true mask", names)} | {group: (name, names) for name, group in drawers.groups(models).items()}
+    names = requests.names(test, rows := test.rows(_FIELDS))
+    titles = {TRUE: ("true mask", names)} | {group: (name, names) for name, group in requests.groups(models).items()}
     lines = drawers.choose(sources, titles)
     scorer = Scorer(_METRICS if "1" in wanted else ("PSNR", "FID"), networks, test, rows, side)
 

@@ -12,10 +12,12 @@ from face_core.classifier.evaluate import Judge
 from face_core.data import batches
 from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
+from face_core.masks import Named
 from face_core.report.tables import Grid, Missing, Table
 from fm_jax.api import FrankenMask
-from fm_jax.tables import drawers, published
-from fm_jax.tables.drawers import SWAPS, TRUE, Drawer, Request, Sample
+from fm_jax.tables import drawers, published, requests
+from fm_jax.tables.drawers import Drawer
+from fm_jax.tables.requests import SWAPS, TRUE, Request, Sample
 
 DONORS = 5
 _FIELDS = "image", "mask"
@@ -40,7 +42,7 @@ class Transfer:
         self, test: HeldOut, models: Mapping[str, FrankenMask], judge: Judge, sources: Sequence[Drawer] = ()
     ) -> None:
         self._test, self._judge, self._rows = test, judge, test.rows([*_FIELDS, "attributes"])
-        self._models = {group + SWAPS: (name, models[name]) for name, group in drawers.groups(models).items()}
+        self._models = {group + SWAPS: (name, models[name]) for name, group in requests.groups(models).items()}
         self._verdicts = judge.verdicts(test, self._rows)
         planned = {attribute: self._plan(attribute, part) for attribute, part in published.SWAPPED_PARTS.items()}
         self._cases = [case for case in planned.values() if isinstance(case, Case)]
@@ -48,7 +50,7 @@ class Transfer:
         self._sources, self._lines = sources, self._choose_lines(sources)
 
     def _read(self, rows: list[int]) -> list[Sample]:
-        return drawers.samples(self._test, self._test.data.read(rows, _FIELDS) | {"row": np.array(rows)})
+        return requests.samples(self._test, self._test.data.read(rows, _FIELDS) | {"row": np.array(rows)})
 
     def _plan(self, attribute: str, part: str) -> Case | Missing:
         if attribute not in self._verdicts:
@@ -64,18 +66,20 @@ class Transfer:
             return Missing("no donor", "The classifier sees this attribute in no test face that has it.")
         return Case(attribute, part, self._rows[has], donors, float(sees[has].mean()))
 
-    def requests(self) -> Iterator[dict[str, list[Request]]]:
+    def to_draw(self) -> Iterator[dict[str, list[Request]]]:
         for case in self._cases:
             for batch in batches.with_progress(self._test.data, case.targets, _FIELDS, case.attribute):
                 yield from self._requests(case, batch)
 
     def _requests(self, case: Case, batch: Batch) -> Iterator[dict[str, list[Request]]]:
         def swapped(model: FrankenMask, donor: Sample) -> list[Request]:
-            results = zip(faces, model.swap([face.labels for face in faces], **{case.part: donor.labels}), strict=True)
+            results = zip(
+                faces, model.swap([Named.of(face) for face in faces], **{case.part: Named.of(donor)}), strict=True
+            )
             parts = model.classes.select(case.part)
             return [Request(case.name(donor, face.name), mask, face, donor, parts) for face, mask in results]
 
-        faces = drawers.samples(self._test, batch)
+        faces = requests.samples(self._test, batch)
         yield {TRUE: [Request(face.name, face.mask, face) for face in faces]}
         for donor in case.donors:
             yield {group: swapped(model, donor) for group, (_, model) in self._models.items()}
@@ -95,7 +99,7 @@ class Transfer:
         return counts, [self._grid(case, shown)] if case.targets[0] in batch["row"] else []
 
     def _choose_lines(self, sources: Sequence[Drawer]) -> dict[str, tuple[Drawer, str]]:
-        targets = [(case, name) for case in self._cases for name in drawers.names(self._test, case.targets)]
+        targets = [(case, name) for case in self._cases for name in requests.names(self._test, case.targets)]
         swapped = [case.name(donor, name) for case, name in targets for donor in case.donors]
         groups = {group: (name, swapped) for group, (name, _) in self._models.items()}
         return drawers.choose(sources, {TRUE: ("no swap", [name for _, name in targets])} | groups)

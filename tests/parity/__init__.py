@@ -42,5 +42,10 @@ def vectors(name):
     return dict(np.load(_FOLDER / f"{name}.npz"))
 
 
+def picture_error(found, expected):
+    """Pictures are uint8, as users get them, so the expected ones, from -1 to 1, are rounded too."""
+    return relative_error(found - 127.5, np.round((expected + 1) * 127.5).clip(0, 255) - 127.5)
+
+
 def relative_error(found, expected):
     return float(np.linalg.norm(np.asarray(found, np.float64) - expected) / np.linalg.norm(expected))

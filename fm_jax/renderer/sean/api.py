@@ -8,7 +8,17 @@ import cv2
 import jax
 import numpy as np
 
-from face_core import batching, bundle, convolution, images, masks, pictures, sharding, torch_files
+from face_core import (
+    batching,
+    bundle,
+    compiling,
+    convolution,
+    images,
+    masks,
+    pictures,
+    precision,
+    torch_files,
+)
 from face_core.errors import InputError, check_choice, notify
 from face_core.files import PathLike
 from face_core.layers import DERIVED
@@ -26,31 +36,31 @@ _MARGIN, _FEATHER = 6, 14  # Pixels of the aligned mask around a change that are
 _MOST_AVERAGED = 200
 
 
-@jax.jit(static_argnums=0)
+@compiling.program(static=1)
 def _encode(network: Network, variables: Any, photo: jax.Array, labels: jax.Array) -> Any:
-    with sharding.matmul_precision(network.dtype):
+    with precision.matmul_precision(network.dtype):
         photos = pictures.to_signed(photo[None], network.resolution)
         return network.apply(variables, photos, labels[None], method="encode")[0]
 
 
-@jax.jit(static_argnums=1)
-def _noise(seed: int, side: int) -> Any:
+@compiling.program(static=1)
+def _noise(side: int, seed: int) -> Any:
     """A program of its own, or XLA would draw each value again for every channel."""
     return draw_noise(jax.random.key(seed), (1, side, side))
 
 
-@jax.jit(static_argnums=0)
+@compiling.program(static=1)
 def _draw(network: Network, variables: Any, labels: jax.Array, styles: jax.Array, noise: Any, tables: Any) -> jax.Array:
-    with sharding.matmul_precision(network.dtype):
+    with precision.matmul_precision(network.dtype):
         drawn: Any = network.apply(variables, labels[None], styles[None], noise, tables, method="draw")
     return pictures.to_bytes(drawn[0])
 
 
-@jax.jit(static_argnums=0)
+@compiling.program(static=1)
 def _derive(network: Network, variables: Any) -> Any:
     labels = np.zeros((1, network.resolution, network.resolution), np.uint8)
-    with sharding.matmul_precision(np.float32):
-        inputs = np.zeros((*labels.shape, 3), np.float32), labels, _noise(0, network.resolution)
+    with precision.matmul_precision(np.float32):
+        inputs = np.zeros((*labels.shape, 3), np.float32), labels, draw_noise(jax.random.key(0), labels.shape)
         return network.apply(variables, *inputs, mutable=DERIVED)[1]
 
 
@@ -64,9 +74,9 @@ class Renderer:
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto", label_order: str = "auto") -> None:
         check_choice("The label order", label_order, masks.LABEL_ORDERS)
         self.description, self.classes = stored.description, Classes(tuple(stored.description["classes"]))
-        self._network = Network(len(self.classes), dtype=sharding.compute_dtype(dtype), **self.description["model"])
+        self._network = Network(len(self.classes), dtype=precision.compute_dtype(dtype), **self.description["model"])
         self._stored, self._dtype, self.label_order = stored.networks.get(KIND, {}), dtype, label_order
-        bundle.check_weights(self._stored, jax.eval_shape(self._network.first_weights, jax.random.key(0)), "SEAN")
+        bundle.check_weights(self._stored, compiling.weight_shapes(self._network), "SEAN")
         self.resolution = self._network.resolution
 
     @classmethod
@@ -145,7 +155,7 @@ class Renderer:
         drawn = cv2.resize(self._draw(edit.mask, styles, 0), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
         old, changed = edit.target.mask, regions.thick(edit.mask != edit.target.mask, 1)
         parts = {*edit.styles, *(label for label, donor in edit.donors.items() if donor.share)}
-        changed |= regions.of(edit.mask, parts) | regions.of(old, parts)
+        changed |= masks.plane(edit.mask, parts) | masks.plane(old, parts)
         alpha = regions.faded(changed, _FEATHER, _MARGIN)
         # SEAN rebuilds colours only roughly, so its error around the change is carried inwards.
         error = regions.inpainted(edit.target.aligned().astype(np.float32) - drawn, (alpha < 1) & (old == edit.mask))
@@ -159,7 +169,7 @@ class Renderer:
 
     @functools.cached_property
     def _variables(self) -> Any:
-        variables = jax.device_put(jax.tree.map(lambda value: np.asarray(value, np.float32), self._stored))
+        variables = jax.device_put(bundle.in_float32(self._stored))
         return variables | _derive(self._network, variables)
 
     def _read(self, mask: MaskLike, name: str = "The mask") -> np.ndarray:
@@ -177,4 +187,4 @@ class Renderer:
         if lacking := [self.classes.names[label] for label in np.unique(labels[::2, ::2]) if not styles[label].any()]:
             notify(f"These weights have no mean style for {', '.join(lacking)}. `faces import --data` fits them.")
         tables = windows.distinct(labels, len(self.classes)) if convolution.on_cpu() else {}
-        return np.asarray(_draw(self._network, self._variables, labels, styles, _noise(seed, self.resolution), tables))
+        return np.asarray(_draw(self._network, self._variables, labels, styles, _noise(self.resolution, seed), tables))

@@ -87,9 +87,8 @@ class Norm(nn.Module):
     def __call__(self, x: Maps, noise: Maps, condition: Condition) -> Maps:
         channels = x.shape[-1]
         x += (noise * bias(self, channels, "noise_scale")).astype(x.dtype)
-        x = nn.BatchNorm(not self.training, momentum=0.9, dtype=x.dtype, use_bias=False, use_scale=False, name="norm")(
-            x
-        )
+        norm = nn.BatchNorm(momentum=0.9, dtype=x.dtype, use_bias=False, use_scale=False, name="norm")
+        x = norm(x, use_running_average=not self.training)
         gamma, beta = jnp.split(self._modulation(2 * channels, condition), 2, -1)
         return x * (1 + gamma) + beta
 

@@ -41,10 +41,6 @@ def draw_noise(key: PRNGKeyArray, shape: tuple[int, ...]) -> list[Noise]:
     return [piece.reshape(batch, *shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
 
-def _reflected(x: Maps) -> Maps:
-    return jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)), "reflect")
-
-
 def transposed_conv(x: Maps, kernel: Array) -> Maps:
     """PyTorch's 3x3 of stride 2, padding 1 and output padding 1, as four convolutions at the low resolution."""
     taps = {0: [(1, 0)], 1: [(2, 0), (0, 1)]}  # By the output's parity: a tap, and the offset of the pixel it meets.
@@ -68,14 +64,20 @@ class StyleEncoder(nn.Module):
         def activate(x: Maps) -> Maps:
             return leaky_relu(instance_norm(x))
 
-        x = activate(convolution.general(_reflected(photos), weights(self, 3, 3, self.width, "conv_0"), 1, 0))
+        x = activate(
+            convolution.general(
+                convolution.pad(photos, 1, 1, "reflect"), weights(self, 3, 3, self.width, "conv_0"), 1, 0
+            )
+        )
         for stage in 1, 2:
             kernel = weights(self, 3, x.shape[-1], 2 * x.shape[-1], f"conv_{stage}")
             x = activate(convolution.strided(x, kernel, 1))
         x = activate(transposed_conv(x, weights(self, 3, x.shape[-1], 2 * x.shape[-1], "conv_3")))
         # Padded on to a side that suits the tiled convolution.
         side, kernel = x.shape[1], weights(self, 3, x.shape[-1], self.style_size, "conv_4")
-        x = conv3x3(self, convolution.pad(_reflected(x), 0, 6), kernel)[:, 1 : side + 1, 1 : side + 1]
+        x = conv3x3(self, convolution.pad(convolution.pad(x, 1, 1, "reflect"), 0, 6), kernel)[
+            :, 1 : side + 1, 1 : side + 1
+        ]
         x = jnp.tanh(x + bias(self, self.style_size).astype(x.dtype))
         regions = jax.lax.collapse(regions, 1, 3).mT
         sums = jnp.matmul(regions, jax.lax.collapse(x, 1, 3), preferred_element_type=jnp.float32)

@@ -7,7 +7,7 @@ import optax
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from face_core import pictures, sharding
+from face_core import pictures, precision
 from face_core.features import distances, vgg
 from face_core.files import PathLike
 from face_core.parts import Classes
@@ -37,7 +37,7 @@ def _mean_styles(before: Array, styles: Styles) -> Array:
 
 
 def make_task(config: ConfigDict, classes: Classes, steps: int, blocks: vgg.Blocks | None) -> Task:
-    dtype, pieces = sharding.compute_dtype(config.dtype), accumulation_steps(config)
+    dtype, pieces = precision.compute_dtype(config.dtype), accumulation_steps(config)
     network, judge = Network(len(classes), dtype=dtype, **config.model), Critic(config.critic_width)
     speeds = {KIND: 1, "critic": config.optimizer.critic_speed}
     optimizers = {name: _optimizer(config.optimizer, steps, speed) for name, speed in speeds.items()}

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from face_core import masks
 from face_core.errors import InputError, notify
 from face_core.parts import FACE
 from fm_jax.parser.face import CANVAS, INSIDE, MARGIN, SIDE
@@ -72,7 +73,7 @@ class WarpRenderer:
         replaced = frozenset(removed | {label for label, donor in borrowed.items() if donor.share == 1})
         if replaced & patches.CUT_OUT:  # The margin costs a second parse, and only hair and the like reach it.
             old, is_labelled = target.canvas_mask, target.photo.covers(target.canvas, CANVAS)
-            new = regions.nearest_labels(old, ~regions.of(old, replaced | outlines.FACE | ids("ears")))
+            new = regions.nearest_labels(old, ~masks.plane(old, replaced | outlines.FACE | ids("ears")))
         else:
             old, is_labelled = np.pad(target.mask, MARGIN, "edge"), np.pad(np.ones((SIDE, SIDE), bool), MARGIN)
             new = old.copy()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from face_core import masks
 from fm_jax.parser.face import CANVAS, Face
 from fm_jax.renderer import regions
 from fm_jax.renderer.regions import ids
@@ -44,7 +45,7 @@ class Light:
         ours, theirs = (cv2.GaussianBlur(resized(layer.colours), (0, 0), 1.5) + _BLACK for layer in (target, donor))
         self.donor, self._log_ratio = donor, np.log(ours / theirs)
         self._skin, self._lips = (
-            regions.shrunk(regions.of(donor.labels, labels) & regions.of(target.labels, labels), 2)
+            regions.shrunk(masks.plane(donor.labels, labels) & masks.plane(target.labels, labels), 2)
             for labels in (SKIN, LIPS)
         )
 
@@ -53,9 +54,9 @@ class Light:
         colours, labels = self.donor
         gain = regions.inpainted(self._log_ratio, self._skin & trusted)
         if (lips := self._lips & trusted).any():
-            share = cv2.GaussianBlur(regions.of(labels, LIPS).astype(np.float32), (0, 0), 1.5)
+            share = cv2.GaussianBlur(masks.plane(labels, LIPS).astype(np.float32), (0, 0), 1.5)
             gain = cv2.blendLinear(regions.inpainted(self._log_ratio, lips), gain, share, 1 - share)
-        own = cv2.GaussianBlur(regions.of(labels, ids("inner_mouth", "eyes")).astype(np.float32), (0, 0), 1)
+        own = cv2.GaussianBlur(masks.plane(labels, ids("inner_mouth", "eyes")).astype(np.float32), (0, 0), 1)
         gain = cv2.blendLinear(np.full_like(gain, 1) * self.exposure(trusted), gain, own, 1 - own)
         return (colours + _BLACK) * resized(np.exp(gain), len(colours)) - _BLACK
 

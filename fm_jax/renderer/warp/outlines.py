@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from scipy import ndimage, spatial
 
+from face_core import masks
 from face_core.parts import FACE_NAMES
 from fm_jax.parser.face import CANVAS, MARGIN
 from fm_jax.renderer import regions
@@ -88,9 +89,9 @@ def _by_outline(new: np.ndarray, old: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _features(new: np.ndarray, old: np.ndarray) -> Iterator[Pairs]:
     """Under a cover, nothing changes. Moves are smoothed, since the parser's wobbles would show as kinks."""
-    shown = np.where(regions.of(new, COVERS), old, new), np.where(regions.of(old, COVERS), new, old)
+    shown = np.where(masks.plane(new, COVERS), old, new), np.where(masks.plane(old, COVERS), new, old)
     for labels in _NOSE, *_SCANNED:
-        wholes = [regions.of(mask, labels) for mask in shown]
+        wholes = [masks.plane(mask, labels) for mask in shown]
         if min(np.count_nonzero(whole) for whole in wholes) >= _LEAST_AREA:
             left, top, width, height = cv2.boundingRect((area := wholes[0] | wholes[1]).view(np.uint8))
             box = np.s_[top : top + height, left : left + width]
@@ -117,9 +118,9 @@ def _within_crop(points: np.ndarray) -> np.ndarray:
 
 def _outlines(new: np.ndarray, old: np.ndarray, ignored: frozenset[int]) -> Iterator[Pairs]:
     """Each point meets the nearest that faces the same way, unless an ignored class lies beside either."""
-    beside = [regions.grown(regions.of(mask, ignored), 4) for mask in (new, old)] if ignored else None
+    beside = [regions.grown(masks.plane(mask, ignored), 4) for mask in (new, old)] if ignored else None
     for labels in _TRACED:
-        planes = [regions.of(mask, labels) for mask in (new, old)]
+        planes = [masks.plane(mask, labels) for mask in (new, old)]
         ours, theirs = (_within_crop(_trace(plane)) for plane in planes)
         if beside:
             ours, theirs = (

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import cv2
 import numpy as np
 
+from face_core import masks
 from fm_jax.parser.face import INSIDE, Face
 from fm_jax.renderer import regions
 from fm_jax.renderer.interface import Donor
@@ -37,12 +38,12 @@ class Patch:
 
 def stale_pixels(new: np.ndarray, moved: np.ndarray, replaced: frozenset[int]) -> np.ndarray:
     """How much each pixel of the moved photo shows what the new mask does not have there, from 0 to 1."""
-    gone = regions.of(moved, replaced - {INNER_MOUTH})
-    gone |= regions.thick((moved != new) & ~regions.of(new, replaced) & ~regions.of(moved, FEATURES | SKIN), _MISFIT)
-    gone |= regions.thick(regions.of(new, COVERS - replaced) & (moved != new), _MISFIT)
+    gone = masks.plane(moved, replaced - {INNER_MOUTH})
+    gone |= regions.thick((moved != new) & ~masks.plane(new, replaced) & ~masks.plane(moved, FEATURES | SKIN), _MISFIT)
+    gone |= regions.thick(masks.plane(new, COVERS - replaced) & (moved != new), _MISFIT)
     strays = np.where(moved == 0, np.float32(2 * _STRAYS), np.float32(_STRAYS))  # Loose hairs show most on a backdrop.
     stale = regions.ramp((regions.distance_to(gone) - strays).clip(0), _FEATHER)
-    stale *= 1 - regions.faded(regions.of(moved, _TELLING - replaced) & (moved == new), _MISFIT)
+    stale *= 1 - regions.faded(masks.plane(moved, _TELLING - replaced) & (moved == new), _MISFIT)
     if INNER_MOUTH in replaced:
         stale = np.maximum(stale, regions.faded((moved == INNER_MOUTH) | (new == INNER_MOUTH), _TEETH_FEATHER, 1))
     return stale
@@ -56,15 +57,15 @@ def _inpainted(base: Layer, bare: np.ndarray, stale: np.ndarray, trusted: np.nda
     """Each class spreads from its own pixels, and failing those, from the skin's or from all."""
     small = borrowing.resized(base.colours)
     if (is_gap := bare == INNER_MOUTH).any():
-        bare = np.where(is_gap, regions.nearest_labels(bare, regions.of(bare, LIPS)), bare)
+        bare = np.where(is_gap, regions.nearest_labels(bare, masks.plane(bare, LIPS)), bare)
     present = set(np.flatnonzero(np.bincount(bare[stale > 0])).tolist())
     groups = [SKIN, *({label} for label in present - SKIN)]
     total, weight = np.zeros_like(small), np.zeros_like(stale)
     for group in (group for group in groups if group & present):
-        own = regions.of(base.labels, group)
-        choices = regions.shrunk(own, 3), own, regions.of(base.labels, SKIN if group <= _BODY else {0}), trusted
+        own = masks.plane(base.labels, group)
+        choices = regions.shrunk(own, 3), own, masks.plane(base.labels, SKIN if group <= _BODY else {0}), trusted
         known = next((choice & trusted for choice in choices if (choice & trusted).any()), trusted)
-        share = _soft(regions.of(bare, group))
+        share = _soft(masks.plane(bare, group))
         cv2.accumulateProduct(regions.inpainted(small, known), cv2.merge([share] * 3), total)
         weight += share
     filled = total / cv2.merge([np.maximum(weight, 1e-6)] * 3)
@@ -95,7 +96,7 @@ def draw(
     """`base` is the photo after its warp, and where it is `trusted` it shows what its labels say."""
     patch, on_top = Patch(base.colours), CUT_OUT & borrowed.keys()
     whole = {label for label in on_top if borrowed[label].share == 1}
-    bare = regions.nearest_labels(new, ~regions.of(new, whole)) if whole else new
+    bare = regions.nearest_labels(new, ~masks.plane(new, whole)) if whole else new
     if stale.any():
         patch.lay(_inpainted(base, bare, stale, trusted), stale)
     lights: dict[Face, Light] = {}
@@ -104,7 +105,7 @@ def draw(
         layer = fitting.result()
         lights[face] = Light(layer, base)
         # The donor's skin has the shadows that its hair or glasses cast, where inpainting has none.
-        is_body = regions.of(layer.labels, _BODY | own.keys()) & regions.of(bare, _BODY | own.keys() - CUT_OUT)
+        is_body = masks.plane(layer.labels, _BODY | own.keys()) & masks.plane(bare, _BODY | own.keys() - CUT_OUT)
         alpha = stale * (1 - regions.faded(~is_body, 4))
         for label in own.keys() - CUT_OUT:
             reach = _TEETH_FEATHER if label == INNER_MOUTH else _FEATHER

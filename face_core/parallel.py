@@ -1,0 +1,33 @@
+"""Runs work side by side in threads, which pays since XLA, NumPy, OpenCV and the decoders release the GIL."""
+
+import collections
+import contextvars
+import os
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_MOST_THREADS, _WAITING_PER_THREAD = 8, 4
+
+
+def stream(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result]:
+    """As `map`, a few results ahead of the caller. `Executor.map` would hold them all."""
+    pool, started = ThreadPoolExecutor(threads), collections.deque[Future[Result]]()
+    try:
+        for item in items:
+            started.append(pool.submit(contextvars.copy_context().run, function, item))  # Notices keep their caller.
+            if len(started) > _WAITING_PER_THREAD * threads:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def each(function: Callable[[Item], Result], items: Sequence[Item], threads: int = 0) -> list[Result]:
+    """The default is a thread for each of up to eight cores."""
+    threads = min(len(items), threads or min(CORES, _MOST_THREADS))
+    return list(stream(function, items, threads) if threads > 1 else map(function, items))

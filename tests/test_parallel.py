@@ -1,0 +1,39 @@
+import contextlib
+import itertools
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from face_core import errors, parallel
+from face_core.memory import Memory
+
+
+@given(st.lists(st.integers(0, 3), max_size=30), st.integers(0, 4))
+def test_results_and_notices_reach_the_caller(delays, threads):
+    def work(row):
+        time.sleep(delays[row] / 5000)
+        errors.notify(str(row))
+        return row
+
+    with errors.collected_notices() as notes:
+        assert parallel.each(work, rows := range(len(delays)), threads) == list(rows)
+    assert sorted(map(int, notes)) == list(rows)
+
+
+def test_a_stream_stays_near_its_reader_and_stops_at_an_error():
+    started = []
+    with contextlib.closing(parallel.stream(started.append, itertools.count(), 2)) as results:
+        assert len(list(itertools.islice(results, 20))) == 20
+    assert 20 <= len(started) <= 28
+    with pytest.raises(ZeroDivisionError):
+        list(parallel.stream(lambda number: 1 / (number - 5), itertools.count(), 2))
+
+
+def test_memory_drops_what_was_used_longest_ago():
+    memory = Memory(5, len)
+    for key in "abc":
+        memory.keep(key, 2 * key)
+        assert memory.get("a") == "aa"
+    assert [memory.get(key) for key in "abc"] == ["aa", None, "cc"]

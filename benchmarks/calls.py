@@ -1,6 +1,7 @@
 """Times each public Python call on the shipped weights, cold and warm, beside its floor."""
 
 import contextlib
+import functools
 import itertools
 import statistics
 import tempfile
@@ -109,10 +110,8 @@ def _metrics(photos: np.ndarray) -> Iterator[tuple[str, dict[str, Case]]]:
     (real, made), test = np.split(photos, 2), HeldOut(procedural.dataset(1, 256), "seeded")
     for metric in "PSNR", "SSIM", "LPIPS", "FID", "FRD":
         if (scorer := Scorer([metric], Networks({}), test, np.arange(len(real)), 256)).measures_anything:
-            yield (
-                scorer.column(metric),
-                {f"{len(real)} pictures": (lambda own=scorer: own, lambda own: own.measure({"": made}, real))},
-            )  # type: ignore[misc]
+            measure = functools.partial(scorer.measure, {"": made})
+            yield scorer.column(metric), {f"{len(real)} pictures": (lambda: real, measure)}
 
 
 def _attempt(case: Case) -> tuple[float, int]:

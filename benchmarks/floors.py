@@ -21,7 +21,7 @@ _STREAMED_BYTES = 1 << 29
 _jit = jax.jit
 
 
-def _least(work: Callable[[], object], repeats: int = 5) -> float:
+def _least(work: Callable[[], object], repeats: int = 20) -> float:
     return min(timeit.repeat(lambda: jax.block_until_ready(work()), number=1, repeat=repeats))
 
 
@@ -34,7 +34,8 @@ class Rates:
     disk: float
 
     def __str__(self) -> str:
-        return f"{self.operations / 1e9:,.0f} GFLOP/s, memory {self.memory / 1e9:,.1f} GB/s, disk {self.disk / 1e9:.2f} GB/s"
+        operations, memory, disk = (rate / 1e9 for rate in dataclasses.astuple(self))
+        return f"{operations:,.0f} GFLOP/s, memory {memory:,.1f} GB/s, disk {disk:.2f} GB/s"
 
     @classmethod
     def measure(cls) -> "Rates":
@@ -106,7 +107,7 @@ def watch_programs() -> None:
 @contextlib.contextmanager
 def counting() -> Iterator[Work]:
     """The work of the programs that run in the block, once it has ended."""
-    _Counted.calls = calls = []
+    _Counted.calls = calls = list[Work]()
     try:
         yield (total := Work())
     finally:

@@ -1,5 +1,6 @@
 """Trains each model for a while, and times its step, its evaluation and its checkpoint beside their floors."""
 
+import logging
 import math
 import statistics
 import tempfile
@@ -29,6 +30,7 @@ def run(name: str, data: Path | None, count: int, dtype: str, rates: floors.Rate
     """An accelerator takes the preset's own batch. A NaN or an infinity ends the benchmark."""
     allocator.reuse_jax_buffers()
     floors.watch_programs()
+    logging.getLogger("absl").setLevel(logging.ERROR)  # Orbax would advise against saving twice in a row.
     changes: dict[str, Any] = {"dtype": dtype, "data.dir": data and str(data)}
     changes |= {"batch_size": presets.PRESETS[name].cpu_batch} if jax.default_backend() == "cpu" else {}
     task, faces, config = presets.build(name, changes)

@@ -6,7 +6,10 @@ The settings hold for the whole process, so commands make them and the library d
 import ctypes
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+from face_core import parallel
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_MOST_CORES_ON_ONE_HEAP = 8  # More would wait for its lock.
 
 
 def keep_freed_memory() -> None:
@@ -14,10 +17,12 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, -1)
+        if parallel.CORES <= _MOST_CORES_ON_ONE_HEAP:  # Only the main thread's heap keeps large blocks.
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def reuse_jax_buffers() -> None:
-    """Also has JAX allocate on the main thread, as only its heap keeps large blocks. Call it before using a device."""
+    """Also has JAX allocate on the calling thread. Call it before using a device."""
     import jax
 
     keep_freed_memory()

@@ -16,6 +16,7 @@ MAX_PIXELS = 8192 * 8192
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 FRAME_MILLISECONDS = 120
 _UNREADABLE = ".heic", ".heif", ".avif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"
+_AVERAGED_DOWN_TO = 768  # A photo of several times this side is first shrunk by plain means, which is quicker.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
 # A PNG's default level is far slower on a large photo.
 _SAVE_OPTIONS = {".png": {"compress_level": 2}} | {suffix: {"quality": 95} for suffix in (".jpg", ".jpeg", ".webp")}
@@ -89,7 +90,10 @@ def open_any(source: PathLike | Image.Image | np.ndarray, name: str, at_least: i
 
 def square(photo: Image.Image, side: int) -> np.ndarray:
     """A photo's middle square, in RGB."""
-    return np.asarray(ImageOps.fit(to_rgb(photo), (side, side), Image.Resampling.LANCZOS))
+    least = min(photo.size)
+    box = [(length + sign * least) / 2 for sign in (-1, 1) for length in photo.size]
+    gap = max(3, _AVERAGED_DOWN_TO / side)
+    return np.asarray(to_rgb(photo).resize((side, side), Image.Resampling.LANCZOS, tuple(box), gap))  # type: ignore[arg-type]
 
 
 def resize_photos(photos: Iterable[np.ndarray], side: int) -> np.ndarray:
@@ -99,13 +103,13 @@ def resize_photos(photos: Iterable[np.ndarray], side: int) -> np.ndarray:
 def to_rgb(photo: Image.Image) -> Image.Image:
     if photo.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it.
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
-    return photo.convert("RGB")
+    return photo if photo.mode == "RGB" else photo.convert("RGB")
 
 
 def colours_and_alpha(photo: Image.Image) -> tuple[np.ndarray, np.ndarray | None]:
     """RGB pixels, and their opacity if any is not opaque."""
     if not photo.has_transparency_data:
-        return np.asarray(photo if photo.mode == "RGB" else to_rgb(photo)), None
+        return np.asarray(to_rgb(photo)), None
     alpha = np.asarray(photo.convert("RGBA").getchannel("A"))
     colours = np.asarray(to_rgb(photo if photo.mode != "P" else photo.convert("RGBA")))
     return colours, alpha if alpha.min() < 255 else None

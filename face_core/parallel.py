@@ -3,7 +3,7 @@
 import collections
 import contextvars
 import os
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -31,3 +31,16 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], threads: int
     """The default is a thread for each of up to eight cores."""
     threads = min(len(items), threads or min(CORES, _MOST_THREADS))
     return list(stream(function, items, threads) if threads > 1 else map(function, items))
+
+
+class Compiling:
+    """`each`, for jitted work. The first item of a `kind` goes alone, or every thread would compile it."""
+
+    def __init__(self) -> None:
+        self._known: set[Hashable] = set()
+
+    def each(self, kind: Hashable, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        first = [] if kind in self._known else [function(item) for item in items[:1]]
+        if items:
+            self._known.add(kind)
+        return first + each(function, items[len(first) :])

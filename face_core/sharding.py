@@ -4,19 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
-from jax.typing import DTypeLike
 
-from face_core import precision
 from face_core.errors import InputError, check_choice
 
 DATA_AXIS = "data"
 WHOLE = PartitionSpec()
 BY_ROWS = PartitionSpec(DATA_AXIS)
 MODES = "data", "fsdp"
-_ACCELERATOR_ROWS = 32
 
 
 def make_mesh(wanted: str = "auto") -> Mesh:
@@ -69,25 +65,3 @@ def _put(tree: Any, place: NamedSharding) -> Any:
     if place.is_fully_addressable:
         return jax.device_put(tree, place)
     return jax.make_array_from_process_local_data(place, tree)
-
-
-class RowMap:
-    """Runs `function(weights, *columns)` on any number of rows, over this process's devices, and returns NumPy."""
-
-    def __init__(
-        self, function: Callable[..., Any], weights: Any, on_cpu: int = 8, dtype: DTypeLike = jnp.float32
-    ) -> None:
-        self._mesh, self._dtype = mesh_of(jax.local_devices()), dtype
-        self._rows = self._mesh.size * (on_cpu if jax.default_backend() == "cpu" else _ACCELERATOR_ROWS)
-        self._weights = copy_to_each(weights, self._mesh)
-        self._run = jax.jit(on_each_shard(lambda whole, columns: function(whole, *columns), BY_ROWS))
-
-    def __call__(self, *columns: np.ndarray) -> Any:
-        count, results = len(columns[0]), []
-        size = self._mesh.size if count <= self._mesh.size else self._rows  # Only two shapes ever compile.
-        with jax.set_mesh(self._mesh), precision.matmul_precision(self._dtype):
-            for start in range(0, count, size):
-                chosen = np.arange(start, start + size).clip(0, count - 1)
-                rows = shard_rows([column[chosen] for column in columns], self._mesh)
-                results.append(jax.device_get(self._run(self._weights, rows)))
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.typing import DTypeLike
 
-from face_core import batching, bundle, compiling, pictures, precision
+from face_core import batching, bundle, compiling, parallel, pictures, precision
 from s2f_jax import refine
 from s2f_jax.model import Architecture, Networks, to_ink
 
@@ -44,7 +44,7 @@ class Runner:
 
     def __init__(self, arch: Architecture, params: dict[str, Any], dtype: str) -> None:
         self.arch, self.params, self.dtype = arch, params, precision.compute_dtype(dtype)
-        self._weights = functools.cache(self._load)
+        self._weights, self._threads = functools.cache(self._load), parallel.Compiling()
 
     def _load(self, name: str | None) -> tuple[Any, Any]:
         wanted = {
@@ -57,9 +57,11 @@ class Runner:
 
     def __call__(self, job: str, *columns: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """Each column has a row for every result."""
-        weights, results = self._weights(_JOBS[job][0]), []
-        for groups in zip(*map(batching.groups, columns), strict=True):
-            results.append(
-                np.asarray(_run(job, self.arch, self.dtype, weights, *(rows for rows, _ in groups)))[: groups[0][1]]
-            )
-        return np.concatenate(results)
+        weights = self._weights(_JOBS[job][0])
+
+        def run(groups: Sequence[tuple[np.ndarray, int]]) -> np.ndarray:
+            return np.asarray(_run(job, self.arch, self.dtype, weights, *(rows for rows, _ in groups)))[: groups[0][1]]
+
+        on_cpu = 1 if _JOBS[job][0] else 8  # Faces side by side are quicker there than a batch, and compile once.
+        batches = list(zip(*(batching.groups(column, on_cpu) for column in columns), strict=True))
+        return np.concatenate(self._threads.each((job, len(batches[0][0][0])), run, batches))

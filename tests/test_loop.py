@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 from ml_collections import ConfigDict
 
-from face_core import InputError
+from face_core import InputError, sharding
 from face_core.training import checkpoints, gradients
 from face_core.training import workdir as workdirs
 from face_core.training.config import accumulation_steps, load_data
 from face_core.training.logs import RunLog
+from face_core.training.steps import Steps
+from face_core.training.task import TrainState
 from tests import processes, samples, toy
 
 
@@ -166,3 +168,14 @@ def test_the_schedule_warms_up_and_falls():
     config = ConfigDict({"learning_rate": 2.0, "warmup_steps": 3, "schedule": "linear"})
     rates = jax.vmap(gradients.schedule(config, 10))(jnp.array([0, 3, 9]))
     np.testing.assert_allclose(rates, [0.5, 1.4, 0.2], rtol=1e-5)
+
+
+def test_checking_a_state_takes_no_copy_of_it():
+    weights = np.random.default_rng(0).normal(size=(1024, 1024)).astype(np.float32)
+    state = TrainState(np.int32(3), {"toy": weights}, {}, {}, {})
+    with jax.set_mesh(mesh := sharding.make_mesh()):
+        examine = Steps(toy.make_task(toy.config()), mesh, 0).examine.lower(state).compile()
+        assert examine.memory_analysis().temp_size_in_bytes < weights.nbytes / 100
+        assert jax.device_get(examine(state)) == (True, checkpoints.checksums(vars(state)))
+        weights[700, 9] = np.inf
+        assert not examine(state)[0]

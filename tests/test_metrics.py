@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage import metrics
 
-from face_core import InputError, files, sharding
+from face_core import InputError, files
 from face_core.data import procedural
 from face_core.data.held_out import HeldOut
 from face_core.features import facenet
@@ -21,6 +21,7 @@ from face_core.metrics.distributions import Tally
 from face_core.metrics.networks import Networks
 from face_core.metrics.scorer import Scorer
 from face_core.report.tables import Missing
+from face_core.row_map import RowMap
 from tests import samples
 from tests.parity import features
 
@@ -72,7 +73,7 @@ def test_seeded_networks_agree_with_the_usual_implementations(network, tmp_path)
         sources["inception"] = sources[network]
     if embedding := expected.pop("first", None):
         layers = facenet.convert(features.state_dict(network))
-        found = sharding.RowMap(facenet.embed, layers)(features.pictures()[0][:1])[0, :16]
+        found = RowMap(facenet.embed, layers)(features.pictures()[0][:1])[0, :16]
         np.testing.assert_allclose(found, embedding, 1e-3, 1e-6)
     assert scores(list(expected), NOTHING | sources) == pytest.approx(expected, 1e-3)
 

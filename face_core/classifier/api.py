@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from face_core import batching, bundle, compiling, precision, sharding
+from face_core import batching, bundle, compiling, precision
 from face_core.classifier.model import KIND, Network
 from face_core.files import PathLike
+from face_core.row_map import RowMap
 
 
 class Classifier:
@@ -18,7 +19,7 @@ class Classifier:
         self.resolution, params = self._network.resolution, stored.networks.get(KIND, {})
         bundle.check_weights(params, compiling.weight_shapes(self._network), "The classifier")
         self.params = bundle.in_float32(params)
-        self._logits = sharding.RowMap(self._network.logits, self.params, dtype=self._network.dtype)
+        self._logits = RowMap(self._network.logits, self.params, on_cpu=4, dtype=self._network.dtype)
 
     @classmethod
     def load(cls, path: PathLike, dtype: str = "auto") -> "Classifier":

@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from face_core import hosts, images, sharding
+from face_core import hosts, images
 from face_core.data.held_out import HeldOut
 from face_core.features import facenet, inception, lpips
 from face_core.metrics import distributions, pixels, references
 from face_core.metrics.distributions import Summary, Tally
 from face_core.metrics.networks import Network, Networks
 from face_core.report.tables import Missing
+from face_core.row_map import RowMap
 
 FORMATS = {"PSNR": "{:.2f}", "SSIM": "{:.3f}", "LPIPS": "{:.3f}", "FID": "{:.2f}", "KID": "{:.4f}"}
 FORMATS |= {"IS": "{:.2f}", "FRD": "{:.3f}"}
@@ -68,12 +69,12 @@ class Scorer:
         digests = {column: network and network.digest for column, (_, network) in self._measured.items()}
         hosts.agree(digests, "Give every process the same weights.")
         self._paired = {
-            column: sharding.RowMap(_PAIRED[metric], network and network.params, on_cpu=1)
+            column: RowMap(_PAIRED[metric], network and network.params, on_cpu=1)
             for column, (metric, network) in self._measured.items()
             if metric in _PAIRED
         }
         unpaired = {network for metric, network in self._measured.values() if network and metric not in _PAIRED}
-        self._inceptions = {own: sharding.RowMap(inception.features_and_logits, own.params, 2) for own in unpaired}
+        self._inceptions = {own: RowMap(inception.features_and_logits, own.params, 2) for own in unpaired}
         self._sums: dict[tuple[str, str], float] = collections.defaultdict(float)
         self._tallies: dict[tuple[str, str], Tally] = collections.defaultdict(lambda: Tally(len(rows), test.seed))
         self.counts: collections.Counter[str] = collections.Counter()

@@ -1,5 +1,8 @@
 """Reads a drawing in any pen, colour and frame as the kind of sketch that models are trained on."""
 
+import functools
+
+import cv2
 import numpy as np
 from PIL import Image
 from scipy import ndimage
@@ -56,9 +59,13 @@ def _darkness(picture: Image.Image) -> np.ndarray:
         and pixels.max() - np.median(sample) > np.median(sample) - pixels.min()
     ):
         pixels, coarse = 255 - pixels, 255 - coarse
-    lightest = ndimage.percentile_filter(coarse, 80, (13, 13, 1))
-    paper_colours = Image.fromarray(lightest).resize(pixels.shape[1::-1], Image.Resampling.BILINEAR)
-    return (np.asarray(paper_colours, np.int16) - pixels).max(-1).clip(0)
+
+    def under_paper(channel: int) -> np.ndarray:
+        lightest = Image.fromarray(ndimage.percentile_filter(coarse[..., channel], 80, 13))
+        return np.asarray(lightest.resize(pixels.shape[1::-1], Image.Resampling.BILINEAR)) - pixels[..., channel]
+
+    is_grey = all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2))
+    return functools.reduce(np.maximum, map(under_paper, range(1 if is_grey else 3))).clip(0)
 
 
 def _flatten(picture: Image.Image) -> Image.Image:
@@ -107,7 +114,10 @@ def _frame(ink: np.ndarray) -> tuple[int, int, int, int]:
 
 def _thin(ink: np.ndarray) -> np.ndarray:
     """A stroke becomes its middle line, and a filled area, far wider than the pen, its outline."""
-    depth, lines = ndimage.distance_transform_edt(ink), morphology.skeletonize(ink)
+    depth, lines = (
+        cv2.distanceTransform(ink.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE),
+        morphology.skeletonize(ink),
+    )
     pen = np.median(depth[lines]) if lines.any() else 0
     inside = ndimage.binary_propagation(depth > max(3 * pen, _WIDEST_DOT), mask=depth > 2 * pen)
     return morphology.skeletonize(ink & ~inside) if inside.any() else lines

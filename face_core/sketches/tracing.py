@@ -1,5 +1,6 @@
 """Turns a photo into a sketch, from HED's edge map or from one that needs no weights."""
 
+import cv2
 import numpy as np
 from PIL import Image
 from scipy import ndimage
@@ -10,6 +11,7 @@ from face_core.sketches import SIDE
 _HED_THRESHOLD = 25 / 255
 _RIDGE_SHARE = 0.059
 _FAINTEST_SLOPE = 0.004
+_LIGHTNESS = (np.arange(256, dtype=np.float32) / 255 + 0.02) ** 0.7
 # A stroke's grey says how much of the ink is in bolder strokes, so that training can leave detail out.
 _INK_IN_BOLDER_STROKES, _GREYS = (0.45, 0.65, 0.85), np.array([0, 32, 64, 96], np.uint8)
 
@@ -34,21 +36,25 @@ def trace(photo: Image.Image) -> np.ndarray:
 
 def simplify(edges: np.ndarray) -> np.ndarray:
     """pix2pix's treatment of HED's edge probabilities: ridges, a threshold, thinning, and no pieces under 5 px."""
-    strokes = _strokes(_ridges(edges, smoothing=2.0, floor=_HED_THRESHOLD) > 0, shortest=5)
+    strokes = _strokes(_ridges(edges.astype(np.float32), smoothing=2.0, floor=_HED_THRESHOLD) > 0, shortest=5)
     return np.where(strokes, 0, 255).astype(np.uint8)
+
+
+def _blurred(plane: np.ndarray, spread: float, reach: float = 3) -> np.ndarray:
+    """A Gaussian that ends at `reach` spreads."""
+    return cv2.GaussianBlur(plane, (2 * int(reach * spread + 0.5) + 1,) * 2, spread, borderType=cv2.BORDER_REFLECT)
 
 
 def _colour_edges(photo: np.ndarray) -> np.ndarray:
     """Edges that show at two scales, weakened amid texture and favoured where an aligned face has its features."""
-    red, green, blue = np.moveaxis(((np.arange(256, dtype=np.float32) / 255 + 0.02) ** 0.7)[photo], -1, 0)
-    opponents = np.stack([(red + green + blue) / 3, 1.15 * (red - green), 1.37 * (green - blue)])
+    red, green, blue = (cv2.LUT(plane, _LIGHTNESS) for plane in cv2.split(photo))
+    opponents = (red + green + blue) / 3, 1.15 * (red - green), 1.37 * (green - blue)
 
     def slope(scale: float) -> np.ndarray:
-        down, across = np.gradient(ndimage.gaussian_filter(opponents, (0, scale, scale), truncate=3), axis=(1, 2))
-        return np.sqrt((down**2 + across**2).sum(0))
+        return np.sqrt(sum(along**2 for plane in opponents for along in np.gradient(_blurred(plane, scale))))
 
     edges = (fine := slope(0.72)) * slope(2.4) ** 0.73
-    edges /= (ndimage.gaussian_filter(edges, 4.4, truncate=3) + 0.5 * edges.mean() + 1e-9) ** 0.81
+    edges /= (_blurred(edges, 4.4) + 0.5 * edges.mean() + 1e-9) ** 0.81
     edges[fine < _FAINTEST_SLOPE] = 0  # The division would raise the bands of a smooth gradient to lines.
     along = np.linspace(0, 1, SIDE, dtype=np.float32)
     return edges * (1 + 0.5 * np.outer(np.exp(-15 * (along - 0.6) ** 2), np.exp(-25 * (along - 0.5) ** 2)))
@@ -56,19 +62,18 @@ def _colour_edges(photo: np.ndarray) -> np.ndarray:
 
 def _ridges(edges: np.ndarray, smoothing: float, floor: float) -> np.ndarray:
     """Non-maximum suppression: keeps what is above `floor` and highest across the direction of strongest curvature."""
-    down, across = np.gradient(ndimage.gaussian_filter(edges, smoothing))
+    down, across = np.gradient(_blurred(edges, smoothing, reach=4))
     down_down, mixed = np.gradient(down)
-    y, x = np.nonzero(edges > floor)
-    vertical, horizontal = down_down[y, x], np.gradient(across, axis=1)[y, x]
-    convex = np.where(vertical + horizontal > 0, 1, -1)  # On a ridge's flank the curvature has the other sign.
-    angle = np.arctan2(2 * convex * mixed[y, x], convex * (horizontal - vertical)) / 2
-    step = np.stack([np.sin(angle), np.cos(angle)])
+    across_across = np.gradient(across, axis=1)
+    # On a ridge's flank the curvature has the other sign.
+    convex = np.where(down_down + across_across > 0, np.float32(1), np.float32(-1))
+    angle = np.arctan2(2 * convex * mixed, convex * (across_across - down_down)) / 2
+    step, places = cv2.merge([np.cos(angle), np.sin(angle)]), cv2.merge(list(np.indices(edges.shape, np.float32)[::-1]))
     beside = [
-        ndimage.map_coordinates(edges, np.stack([y, x]) + side, order=1, mode="nearest") for side in (step, -step)
+        cv2.remap(edges, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        for at in (places + step, places - step)
     ]
-    ridges = np.zeros_like(edges)
-    ridges[y, x] = edges[y, x] * (1.01 * edges[y, x] >= np.maximum(*beside))
-    return ridges
+    return edges * ((edges > floor) & (1.01 * edges >= np.maximum(*beside)))
 
 
 def _strokes(ink: np.ndarray, shortest: int) -> np.ndarray:

@@ -46,14 +46,17 @@ def steps(workdir: Path) -> list[int]:
     return sorted(int(path.name) for path in numbered if ocp.utils.is_checkpoint_finalized(path))
 
 
+def bits(values: Any) -> Any:
+    return (values if values.itemsize == 4 else values.astype(np.float32)).view(np.uint32)
+
+
 def checksums(fields: Mapping[str, Any]) -> Checksums:
     """The sum of each field's bits, however they are spread over devices. Orbax reads most damaged values as good."""
-
-    def total(values: Any) -> Any:
-        return (values if values.itemsize == 4 else values.astype(np.float32)).view(np.uint32).sum(dtype=np.uint32)
-
     with np.errstate(over="ignore"):
-        return {name: sum(map(total, jax.tree.leaves(tree)), np.uint32(0)) for name, tree in fields.items()}
+        return {
+            name: sum((bits(leaf).sum(dtype=np.uint32) for leaf in jax.tree.leaves(tree)), np.uint32(0))
+            for name, tree in fields.items()
+        }
 
 
 def reason(error: Exception) -> str:

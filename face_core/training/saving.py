@@ -12,6 +12,8 @@ from face_core.errors import InputError
 from face_core.training import quiet
 from face_core.training.checkpoints import Checksums, folder_of, last_good, reason
 
+_PIECE_BYTES = 16 << 20  # A whole large matrix is written several times more slowly.
+
 
 class Saver:
     """A context that saves in the background. An old checkpoint goes only once a newer one is whole."""
@@ -20,7 +22,11 @@ class Saver:
         quiet.hide_repeated_failures()
         policy = ocp.checkpoint_managers.LatestN(keep)
         options = ocp.CheckpointManagerOptions(preservation_policy=policy, cleanup_tmp_directories=True)
-        self._workdir, self._manager = workdir, ocp.CheckpointManager(folder_of(workdir), options=options)
+        handler = ocp.PyTreeCheckpointHandler(
+            use_compression=False
+        )  # It would save a tenth, and take most of the time.
+        self._workdir = workdir
+        self._manager = ocp.CheckpointManager(folder_of(workdir), options=options, item_handlers=handler)
         self._saving: int | None = None
 
     def __enter__(self) -> Self:
@@ -33,8 +39,11 @@ class Saver:
     def save(self, step: int, state: Any, sums: Checksums) -> None:
         self.wait()
         self._saving, facts = step, {"checksums": {name: int(value) for name, value in sums.items()}}
+        pieces = jax.tree.map(lambda _: ocp.SaveArgs(chunk_byte_size=_PIECE_BYTES), state)
         with self._writing():
-            self._manager.save(step, args=ocp.args.PyTreeSave(state), custom_metadata=facts, force=True)
+            self._manager.save(
+                step, args=ocp.args.PyTreeSave(state, save_args=pieces), custom_metadata=facts, force=True
+            )
 
     def wait(self) -> None:
         if self._saving is not None:

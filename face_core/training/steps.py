@@ -1,6 +1,7 @@
 """Compiles a task's functions for a mesh of devices."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,12 @@ from face_core import allocator, hosts, images, sharding
 from face_core.data.dataset import Batch
 from face_core.training import checkpoints
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState
+
+
+def _finite_and_sum(values: jax.Array) -> Any:
+    """In one reduction. For two, XLA would keep a copy of the whole state."""
+    operands, starts = (jnp.isfinite(values), checkpoints.bits(values)), (np.True_, np.uint32(0))
+    return jax.lax.reduce(operands, starts, lambda a, b: (a[0] & b[0], a[1] + b[1]), range(values.ndim))
 
 
 class Steps:
@@ -31,8 +38,9 @@ class Steps:
             return updated.replace(step=state.step + 1), metrics
 
         def examine(state: TrainState) -> tuple[jax.Array, checkpoints.Checksums]:
-            is_finite = jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
-            return is_finite, checkpoints.checksums(vars(state))
+            leaves, tree = jax.tree.flatten(vars(state))
+            are_finite, sums = zip(*map(_finite_and_sum, leaves), strict=True)
+            return jnp.array(are_finite).all(), checkpoints.checksums(jax.tree.unflatten(tree, sums))
 
         def preview(state: TrainState, batch: DeviceBatch) -> list[jax.Array]:
             return task.preview(jax.lax.with_sharding_constraint(state, whole), batch)

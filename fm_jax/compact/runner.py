@@ -66,15 +66,11 @@ class CompactRunner(Runner):
 
     def __init__(self, arch: Any, params: Any, dtype: str) -> None:
         super().__init__(arch, params, dtype)
-        self._traced: set[str] = set()
+        self._threads = parallel.Compiling()
 
     def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """One face's steps are too small to share between cores, so faces go side by side."""
-        # A job's first call goes alone, or every thread would trace it.
-        alone = 0 if function.__qualname__ in self._traced and len(items) > 1 else 1
-        results = [*map(function, items[:alone]), *parallel.each(function, items[alone:])]
-        self._traced.add(function.__qualname__)
-        return results
+        return self._threads.each(function.__qualname__, function, items)
 
     def encode_each(self, batches: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
         together = self.encode([mask for masks in batches for mask in masks]) if batches else np.zeros(0)

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from face_core import sharding
 from face_core.data import batches
 from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
@@ -15,6 +14,7 @@ from face_core.errors import InputError
 from face_core.metrics.networks import Networks
 from face_core.metrics.scorer import Measured, Scorer
 from face_core.report.tables import Grid, Table
+from face_core.row_map import RowMap
 from s2f_jax import rough
 from s2f_jax.api import S2FGAN
 from s2f_jax.model import to_ink
@@ -47,7 +47,7 @@ def _faces(model: S2FGAN, sketches: np.ndarray) -> list[np.ndarray | None]:
 
 
 def table(test: HeldOut, models: Mapping[str, S2FGAN], networks: Networks, side: int, roughness: float) -> Table:
-    rows, roughen = test.rows(_FIELDS), sharding.RowMap(_roughen, (test.seed, float(roughness)))
+    rows, roughen = test.rows(_FIELDS), RowMap(_roughen, (test.seed, float(roughness)))
     scorer, figures = Scorer(("FID", "KID", "IS"), networks, test, rows, side), list[Grid]()
 
     def measure(batch: Batch) -> tuple[Measured, list[Grid]]:

@@ -110,7 +110,7 @@ def _metrics(photos: np.ndarray) -> Iterator[tuple[str, dict[str, Case]]]:
     (real, made), test = np.split(photos, 2), HeldOut(procedural.dataset(1, 256), "seeded")
     for metric in "PSNR", "SSIM", "LPIPS", "FID", "FRD":
         if (scorer := Scorer([metric], Networks({}), test, np.arange(len(real)), 256)).measures_anything:
-            measure = functools.partial(scorer.measure, {"": made})
+            measure = functools.partial(scorer.measure, {"": list(made)})
             yield scorer.column(metric), {f"{len(real)} pictures": (lambda: real, measure)}
 
 

@@ -15,6 +15,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from PIL import Image
+
 from benchmarks import floors
 from benchmarks.rows import Row
 from face_core import images
@@ -188,6 +190,7 @@ def _studio() -> float:
 def run(data: Path | None, rates: floors.Rates) -> Iterator[tuple[str, Row]]:
     """A floor is the import of JAX and Flax, the programs' floor, and Pillow's time for the files."""
     floors.watch_programs()
+    Image.MAX_IMAGE_PIXELS = None  # A strip of large frames is read back.
     from benchmarks import presets
 
     data, checkout = data and data.resolve(), str(Path(__file__).parents[1])

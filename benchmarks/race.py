@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.contender import Contender, Inputs
-from benchmarks.suite import Suite
+from benchmarks.suite import Suite, Variant
 
-OURS = "frankenface"
+OURS, BEST = "frankenface", "best"
 
 
 class Race:
@@ -18,11 +18,14 @@ class Race:
     ) -> None:
         self.suite, self.faces, self.platform = suite, faces, platform
         self.batch = batch or getattr(suite.batch, platform)
-        self.variants = [
-            name
-            for name, variant in suite.variants.items()
-            if name in (variants or suite.variants) and (platform == "gpu" or not variant.gpu_only)
-        ]
+        self._wanted = variants or suite.variants
+
+    def variants(self, kind: str) -> list[str]:
+        def is_best(variant: Variant) -> bool:
+            return variant.gpu_only if self.platform == "gpu" else kind in variant.won
+
+        usable = {name: own for name, own in self.suite.variants.items() if self.platform == "gpu" or not own.gpu_only}
+        return [name for name, own in usable.items() if name in self._wanted or (BEST in self._wanted and is_best(own))]
 
     def _take(self, rows: np.ndarray) -> list[Inputs]:
         return [{field: values.take(row, 0, mode="wrap") for field, values in self.faces.items()} for row in rows]
@@ -52,7 +55,7 @@ class Race:
         jobs = self.suite.jobs[kind]
         running: dict[str, Contender] = {}
         trials: dict[str, dict[str, float]] = {}
-        for name in *self.variants, OURS:
+        for name in *self.variants(kind), OURS:
             running[name], trials[name] = self._trial(name, kind)
             figures = "  ".join(f"{key} {value:.4g}" for key, value in trials[name].items())
             print(f"  {kind} trial, {name}: {figures}", flush=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import frankenmask, rows, s2fgan, sean
-from benchmarks.race import Race
+from benchmarks.race import BEST, Race
 
 _SUITES = {"frankenmask": frankenmask.SUITE, "s2fgan": s2fgan.SUITE, "sean": sean.SUITE}
 _KINDS = "training", "editing"
@@ -26,7 +26,8 @@ def _parse(models: list[str]) -> argparse.Namespace:
     add("--data", type=Path, help="prepared or raw faces (default: procedural ones)")
     add("--models", nargs="+", choices=models, default=models, help="for all parts but calls and commands")
     add("--only", nargs="+", choices=_PARTS, default=_PARTS)
-    add("--variants", nargs="+", choices={name: 0 for suite in _SUITES.values() for name in suite.variants})
+    variants = dict.fromkeys([BEST, *(name for suite in _SUITES.values() for name in suite.variants)])
+    add("--variants", nargs="+", choices=variants, help=f"of PyTorch; {BEST} is those that have won (default: all)")
     add("--batch", type=int, help="of training beside PyTorch (default: by model and device)")
     add("--rounds", type=int, default=7)
     add("--steps", type=int, help="that each model must take without a NaN (default: 3 on a CPU, else 300)")
@@ -63,7 +64,7 @@ def _races(model: str, arguments: argparse.Namespace, platform: str) -> Iterator
         race = Race(
             suite, faces.read(data, training, suite.fields, _FACES), platform, arguments.variants, arguments.batch
         )
-        for kind in (kind for kind in _KINDS if kind in arguments.only and kind in suite.jobs and race.variants):
+        for kind in (kind for kind in _KINDS if kind in arguments.only and kind in suite.jobs and race.variants(kind)):
             race.print_table(f"{model} {kind}", result := race.run(kind, arguments.rounds))
             yield kind, result
 

@@ -7,11 +7,15 @@ Timings = dict[str, Any]  # A job's `ours` and `theirs` in seconds for each turn
 
 
 class Variant(NamedTuple):
-    """A form in which the PyTorch baseline is tried. `options` go to its network."""
+    """A form in which the PyTorch baseline is tried. `options` go to its network.
+
+    `won` has the kinds of job at which it was the fastest on the CPU of docs/performance.md.
+    """
 
     options: Mapping[str, bool]
     compile_mode: str | None = None
     gpu_only: bool = False
+    won: tuple[str, ...] = ()
 
 
 class Job(NamedTuple):

@@ -1,6 +1,7 @@
 """Pairs a command's input files with its output files, for single files and for folders."""
 
 import contextlib
+import functools
 import itertools
 import sys
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from face_core import InputError, buckets, images, parallel
 from face_core.errors import listed, notify
 
 GROUPS_AT_ONCE = min(parallel.CORES, 4)  # Each may hold a few large photos.
+_PIXELS_AT_ONCE = 1 << 24
 
 
 class Job(NamedTuple):
@@ -83,6 +85,18 @@ def refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
             raise InputError(f"The output {output} is one of the inputs. Name another.")
 
 
+def _groups(jobs: list[Job], at_once: int) -> list[list[Job]]:
+    """Large pictures go in smaller groups."""
+    groups, pixels, area = [list[Job]()], 0, functools.cache(images.area)
+    for job in jobs:
+        pixels += (own := sum(map(area, job.inputs)) if at_once > 1 else 0)
+        if groups[-1] and (len(groups[-1]) == at_once or pixels > _PIXELS_AT_ONCE):
+            groups.append([])
+            pixels = own
+        groups[-1].append(job)
+    return groups
+
+
 def run(jobs: list[Job], edit: Callable[..., Any], save: Callable[[Any, Path], None], at_once: int) -> None:
     """Calls `edit` with a list of paths for each input. A bad file is named, and does not stop the others."""
     shared = set(jobs[0].inputs) & set(jobs[-1].inputs)
@@ -101,7 +115,7 @@ def run(jobs: list[Job], edit: Callable[..., Any], save: Callable[[Any, Path], N
             save(result, job.output)
         return []
 
-    groups, failures = [jobs[start : start + at_once] for start in range(0, len(jobs), at_once)], 0
+    groups, failures = _groups(jobs, at_once), 0
     with (
         tqdm(total=len(jobs), unit=" files", leave=False, disable=None if len(jobs) > 1 else True) as progress,
         contextlib.closing(parallel.stream(attempt, groups[1:], GROUPS_AT_ONCE)) as later,

@@ -1,5 +1,6 @@
 """Opens, resizes and lays out pictures."""
 
+import contextlib
 import io
 import os
 from collections.abc import Iterable, Mapping
@@ -45,6 +46,16 @@ def in_folder(folder: Path) -> dict[str, Path]:
 def check_size(width: int, height: int, name: str) -> None:
     if not 0 < width * height <= MAX_PIXELS:
         raise InputError(f"{name} is {width} x {height} pixels, and the limit is 8192 x 8192 or the same area.")
+
+
+def area(path: Path) -> int:
+    """From the header alone. A file that cannot be opened has none."""
+    with (
+        contextlib.suppress(OSError, SyntaxError, ValueError, Image.DecompressionBombError),
+        Image.open(path, formats=_FORMATS) as image,
+    ):
+        return image.width * image.height
+    return 0
 
 
 def _open_verified(source: PathLike | bytes, name: str) -> Image.Image:

@@ -10,10 +10,11 @@ from typing import TypeVar
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_MOST_THREADS, _WAITING_PER_THREAD = 8, 4
+THREADS = min(CORES, 8)
+_WAITING_PER_THREAD = 4
 
 
-def stream(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result]:
+def stream(function: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS) -> Generator[Result]:
     """As `map`, a few results ahead of the caller. `Executor.map` would hold them all."""
     pool, started = ThreadPoolExecutor(threads), collections.deque[Future[Result]]()
     try:
@@ -27,9 +28,8 @@ def stream(function: Callable[[Item], Result], items: Iterable[Item], threads: i
         pool.shutdown(cancel_futures=True)
 
 
-def each(function: Callable[[Item], Result], items: Sequence[Item], threads: int = 0) -> list[Result]:
-    """The default is a thread for each of up to eight cores."""
-    threads = min(len(items), threads or min(CORES, _MOST_THREADS))
+def each(function: Callable[[Item], Result], items: Sequence[Item], threads: int = THREADS) -> list[Result]:
+    threads = min(len(items), threads)
     return list(stream(function, items, threads) if threads > 1 else map(function, items))
 
 

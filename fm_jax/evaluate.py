@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from face_core import images
+from face_core import images, parallel
 from face_core.data import batches
 from face_core.data.dataset import Batch, Dataset
 from face_core.data.held_out import HeldOut
@@ -54,7 +54,10 @@ def reconstruction(model: "FrankenMask", test: HeldOut) -> dict[str, Any]:
 
 
 def parsing(parser: "Parser", test: HeldOut) -> dict[str, Any]:
-    return _mask_scores(test, PARSED, lambda batch: np.stack([parser.as_framed(own) for own in batch["image"]]))
+    threads = parallel.Compiling()
+    return _mask_scores(
+        test, PARSED, lambda batch: np.stack(threads.each("parse", parser.as_framed, list(batch["image"])))
+    )
 
 
 def _masks_and_yaws(data: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from face_core import hosts, masks
 from face_core.training import command
 from face_core.training.config import find_workdir
-from face_core.training.logs import preview_path
+from face_core.training.history import preview_path
 from fm_jax import monitoring, task, training
 
 _NEXT_STEPS = {"parser": "faces parse photo.jpg -o mask.png -m", "renderer": "faces render mask.png -o face.png -m"}

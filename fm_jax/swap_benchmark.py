@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from face_core import hosts
+from face_core import hosts, parallel
 from face_core.parts import FACE
 from fm_jax import swap_scores as measure
 
@@ -101,7 +101,7 @@ def run(swap: Swap, masks: np.ndarray, yaws: np.ndarray, probes: Mapping[str, me
         return {name: list(_scores(pair, result, masks, yaws, probes)) for name, result in results.items()}
 
     tallies = {name: _Tally() for name in methods}
-    scored = hosts.in_turn(map(score_methods, hosts.own_turns(pairs)), len(pairs))
+    scored = hosts.in_turn(parallel.stream(score_methods, hosts.own_turns(pairs)), len(pairs))
     for pair, by_method in zip(tqdm(pairs, "Swapping", leave=False, disable=None), scored, strict=True):
         for name, scores in by_method.items():
             tallies[name].add(pair.part, scores)

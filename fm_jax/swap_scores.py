@@ -23,7 +23,7 @@ def pieces(part: str) -> list[tuple[int, ...]]:
 
 
 def _centre(shape: np.ndarray) -> np.ndarray:
-    return np.array([shape.sum(axis) @ np.arange(SIDE) for axis in (1, 0)]) / shape.sum()
+    return np.mean(np.divmod(np.flatnonzero(shape), SIDE), 1)
 
 
 def _moved(values: np.ndarray, shift: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 from face_core import hosts, images
 from face_core.training import checkpoints, command
 from face_core.training.config import find_workdir
-from face_core.training.logs import preview_path
+from face_core.training.history import preview_path
 from s2f_jax import task
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 import fm_jax
 from configs import fm
+from face_app import jobs
 from face_core import InputError
 from tests import samples
 
@@ -184,3 +185,10 @@ def test_a_reader_that_leaves_early_causes_no_error(workdir, tmp_path):
         process.stdout.close()
         assert process.stderr.read() == b"" and process.wait() == 141
     assert (tmp_path / "out/config.json").exists()
+
+
+def test_large_pictures_are_edited_a_few_at_a_time(tmp_path):
+    small, large = (samples.save(np.ones((side, side), np.uint8), tmp_path / f"{side}.png") for side in (64, 2500))
+    planned = [jobs.Job((path,), tmp_path) for path in [*[small] * 40, *[large] * 5, tmp_path / "missing.png"]]
+    groups = jobs._groups(planned, 32)
+    assert list(map(len, groups)) == [32, 10, 2, 2] and [job for group in groups for job in group] == planned

@@ -10,7 +10,7 @@ from face_core import errors, parallel
 from face_core.memory import Memory
 
 
-@given(st.lists(st.integers(0, 3), max_size=30), st.integers(0, 4))
+@given(st.lists(st.integers(0, 3), max_size=30), st.integers(1, 4))
 def test_results_and_notices_reach_the_caller(delays, threads):
     def work(row):
         time.sleep(delays[row] / 5000)

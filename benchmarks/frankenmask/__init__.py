@@ -41,7 +41,7 @@ SUITE = Suite(
     package=__name__,
     fields=("mask",),
     variants={
-        "compiled": Variant({"batched": True, "library_norm": False}, "default"),
+        "compiled": Variant({"batched": True, "library_norm": False}, "default", won=("training", "editing")),
         "compiled_library_norm": Variant({"batched": True, "library_norm": True}, "default"),
         "cuda_graphs": Variant({"batched": True, "library_norm": False}, "reduce-overhead", gpu_only=True),
         "channels_last": Variant({"batched": True, "library_norm": True}),

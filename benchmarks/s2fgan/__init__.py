@@ -55,10 +55,10 @@ SUITE = Suite(
     fields=("sketch", "image", "attributes"),
     variants={
         "compiled": Variant({"rewritten": True, "library_blur": False}, "default"),
-        "compiled_library_blur": Variant({"rewritten": True, "library_blur": True}, "default"),
+        "compiled_library_blur": Variant({"rewritten": True, "library_blur": True}, "default", won=("training",)),
         "cuda_graphs": Variant({"rewritten": True, "library_blur": False}, "reduce-overhead", gpu_only=True),
         "channels_last": Variant({"rewritten": True, "library_blur": True}),
-        "eager": Variant({"rewritten": False, "library_blur": True}),
+        "eager": Variant({"rewritten": False, "library_blur": True}, won=("editing",)),
     },
     jobs={
         "training": {"train": Job(1, 5), "train_r1": Job(1, 2)},

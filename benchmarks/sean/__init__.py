@@ -44,7 +44,7 @@ SUITE = Suite(
     package=__name__,
     fields=("mask", "image"),
     variants={
-        "folded_compiled": Variant({"folded": True}, "default"),
+        "folded_compiled": Variant({"folded": True}, "default", won=("editing",)),
         "cuda_graphs": Variant({"folded": True}, "reduce-overhead", gpu_only=True),
         "folded": Variant({"folded": True}),
         "painted": Variant({"folded": False}),

@@ -13,7 +13,7 @@ from face_core.files import PathLike
 from face_core.metrics.networks import Networks
 from face_core.report import page, terminal
 from face_core.report.tables import Chart, Table
-from face_core.training import logs
+from face_core.training import history
 
 _SIDES = range(32, 1025)
 _MOST_POINTS = 400
@@ -110,7 +110,7 @@ class Report:
 def _curves(workdirs: Sequence[PathLike]) -> Iterator[Chart]:
     charts: dict[str, dict[str, list]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for workdir in workdirs:
-        for line in logs.read_metrics(buckets.locate(workdir)):
+        for line in history.read_metrics(buckets.locate(workdir)):
             for name in (name for name in line if name == "loss" or name.startswith("eval/")):
                 charts[name][str(workdir)].append((line["step"], line[name]))
     for name, lines in charts.items():

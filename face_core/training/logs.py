@@ -15,8 +15,8 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from face_core import buckets, files, images
+from face_core.training.history import METRICS, preview_path, read_metrics
 
-METRICS = "metrics.jsonl"
 _UPLOAD_SECONDS = 60
 
 
@@ -73,16 +73,3 @@ class RunLog:
     def close(self) -> None:
         with self._closing:
             self.secure()
-
-
-def read_metrics(workdir: Path) -> list[dict[str, float]]:
-    """The whole lines of a run's log: a crash may have cut the last ones short. An export has none."""
-    path, lines = workdir / METRICS, []
-    for line in path.read_bytes().splitlines() if path.exists() else ():
-        with contextlib.suppress(ValueError):
-            lines.append(json.loads(line))
-    return lines
-
-
-def preview_path(workdir: Path, step: int) -> Path:
-    return workdir / "previews" / f"{step:07}.png"

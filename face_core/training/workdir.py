@@ -11,7 +11,7 @@ from flax import traverse_util
 
 from face_core import buckets, files
 from face_core.errors import InputError
-from face_core.training import checkpoints, logs
+from face_core.training import checkpoints, history
 from face_core.training.lease import Lease
 
 CONFIG = "config.json"
@@ -23,7 +23,7 @@ def claimed(workdir: Path) -> Iterator[Callable[[], None]]:
     """Yields a check that the workdir is still ours."""
     if workdir.exists() and not workdir.is_dir():
         raise InputError(f"The workdir {workdir} is a file.")
-    taken = [name for name in (CONFIG, logs.METRICS, checkpoints.FOLDER) if (workdir / name).exists()]
+    taken = [name for name in (CONFIG, history.METRICS, checkpoints.FOLDER) if (workdir / name).exists()]
     if taken and not checkpoints.is_workdir(workdir):
         raise InputError(f"{workdir} is not a workdir, and training would overwrite its {taken[0]}. Name another.")
     if buckets.is_remote(workdir):

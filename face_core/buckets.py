@@ -1,17 +1,16 @@
 """Paths in Google Cloud Storage, where objects appear whole, and are neither renamed, appended to nor locked."""
 
 import contextlib
-import functools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
 from face_core import parallel
 from face_core.errors import InputError
 
-_each = functools.partial(parallel.each, threads=16)  # Copies wait on the network, not on cores.
+_COPIES_AT_ONCE = 16
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
@@ -63,6 +62,10 @@ def listing(path: Path) -> dict[str, str]:
     return {name.removeprefix(f"{root}/"): own for name, own in inside.items()}
 
 
+def _each(copy: Callable[[str], object], names: Iterable[str]) -> None:
+    list(parallel.stream(copy, names, _COPIES_AT_ONCE))
+
+
 def download(source: Path, names: Iterable[str], target: Path) -> None:
     """Takes names from `listing`."""
 
@@ -73,7 +76,7 @@ def download(source: Path, names: Iterable[str], target: Path) -> None:
         _storage().get_file(os.fspath(source / name), os.fspath(target / name))
 
     with reaching(source):
-        _each(copy, list(names))
+        _each(copy, names)
 
 
 def upload(source: Path, target: Path) -> None:
@@ -92,5 +95,5 @@ def upload(source: Path, target: Path) -> None:
 def move(source: Path, target: Path) -> None:
     """Copies a folder's objects, and then deletes them."""
     names = listing(source)
-    _each(lambda name: _storage().cp_file(os.fspath(source / name), os.fspath(target / name)), list(names))
+    _each(lambda name: _storage().cp_file(os.fspath(source / name), os.fspath(target / name)), names)
     _storage().rm(os.fspath(source), recursive=True)

@@ -4,7 +4,7 @@ import collections
 import contextvars
 import os
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -12,6 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 THREADS = min(CORES, 8)
 _WAITING_PER_THREAD = 4
+_HELPERS = ThreadPoolExecutor(max(1, THREADS - 1), "helper")
 
 
 def stream(function: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS) -> Generator[Result]:
@@ -28,9 +29,14 @@ def stream(function: Callable[[Item], Result], items: Iterable[Item], threads: i
         pool.shutdown(cancel_futures=True)
 
 
-def each(function: Callable[[Item], Result], items: Sequence[Item], threads: int = THREADS) -> list[Result]:
-    threads = min(len(items), threads)
-    return list(stream(function, items, threads) if threads > 1 else map(function, items))
+def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """For short work. The caller takes whatever no helper has begun, so calls may nest, and none starts a thread."""
+    offered = [_HELPERS.submit(contextvars.copy_context().run, function, item) for item in items[1:]]
+    try:
+        own = {row: function(item) for row, item in enumerate(items) if not row or offered[row - 1].cancel()}
+        return [own[row] if row in own else offered[row - 1].result() for row in range(len(items))]
+    finally:
+        wait([future for future in offered if not future.cancel()])
 
 
 class Compiling:

@@ -10,16 +10,31 @@ from face_core import errors, parallel
 from face_core.memory import Memory
 
 
-@given(st.lists(st.integers(0, 3), max_size=30), st.integers(1, 4))
-def test_results_and_notices_reach_the_caller(delays, threads):
+@given(st.lists(st.integers(0, 3), max_size=30))
+def test_results_and_notices_reach_the_caller(delays):
     def work(row):
         time.sleep(delays[row] / 5000)
         errors.notify(str(row))
         return row
 
     with errors.collected_notices() as notes:
-        assert parallel.each(work, rows := range(len(delays)), threads) == list(rows)
+        assert parallel.each(work, rows := range(len(delays))) == list(rows)
     assert sorted(map(int, notes)) == list(rows)
+
+
+def test_calls_may_nest_and_an_error_leaves_nothing_running():
+    assert parallel.each(lambda count: sum(parallel.each(abs, range(-count, 0))), range(5)) == [0, 1, 3, 6, 10]
+    running = set()
+
+    def work(number):
+        running.add(number)
+        time.sleep(0.002 * (1 + number % 2))
+        running.remove(number)
+        return 1 / (number - 4)
+
+    with pytest.raises(ZeroDivisionError):
+        parallel.each(work, range(20))
+    assert not running
 
 
 def test_a_stream_stays_near_its_reader_and_stops_at_an_error():

@@ -56,6 +56,4 @@ def _scale(photo: Photo, side: int) -> float:
 def guesses(photo: Photo, searches: Sequence[tuple[int, float]]) -> list[Crop]:
     """Each search has a side and a tilt. It sees the photo at about that side squared, and faces from 24 pixels."""
     photo.at_least(max(_scale(photo, side) for side, _ in searches))  # So that threads only read the copies.
-    return [
-        crop for found in parallel.each(lambda own: _search(photo, *own), searches, len(searches)) for crop in found
-    ]
+    return [crop for found in parallel.each(lambda own: _search(photo, *own), searches) for crop in found]

@@ -65,4 +65,4 @@ def run(name: str, data: Path | None, count: int, dtype: str, rates: floors.Rate
             size, (first, warm) = floors.size(state), (_timed(save, step)[0] for step in (1, 2))
             yield f"{name}: saving {size / 1e6:,.0f} MB", Row(first, warm, size / rates.disk)
             warm, _ = _timed(checkpoints.resume, Path(folder), [1, 2], steps.abstract_state, steps.checksums)
-            yield f"{name}: resuming", Row(None, warm, size / rates.disk)
+            yield f"{name}: resuming", Row(None, warm, size / rates.memory)  # The file is in the page cache.

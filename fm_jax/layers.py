@@ -105,6 +105,7 @@ def wide_matmul(
     x: Float[Array, "batch inputs"], kernel: Float[Array, "outputs inputs"]
 ) -> Float[Array, "batch outputs"]:
     """`x @ kernel.T` for few rows and a kernel of many megabytes, in the forms that stream it fastest."""
-    if len(x) == 1:  # XLA keeps a matrix-vector product on one thread.
-        return (kernel.astype(jnp.float32) * x).sum(1)[None].astype(x.dtype)
+    if len(x) == 1:  # As a batch of blocks, a matrix-vector product is shared among threads.
+        blocks = kernel.reshape(math.gcd(len(kernel), 8), -1, x.shape[1])
+        return jnp.einsum("boi,bi->bo", blocks, x.repeat(len(blocks), 0)).reshape(1, -1)
     return (kernel @ x.T).T

@@ -19,6 +19,7 @@ from fm_jax.compact.network import precisely
 from fm_jax.inference import Runner
 
 _STRAND_REACH = 8  # Pixels within which a fine strand goes with the hair that an edit removes.
+_TILES = parallel.Compiling()
 
 _bent, _scene = (compiling.program()(precisely(function)) for function in (encoding.bent, decoding.scene))
 jax.export.register_namedtuple_serialization(Scene, serialized_name="frankenface.Scene")
@@ -34,12 +35,14 @@ def _paint(scene: Scene, shape: tuple[int, ...], wanted: np.ndarray | None = Non
     """Draws a mask of any size in tiles, so that one program serves all. Tiles with nothing `wanted` are left blank."""
     mask = np.zeros(shape, np.uint8)
     places = [enlarge.positions(SIDE, size).astype(np.float32) + 0.5 for size in shape]
-    for corner in itertools.product(*(range(0, size, SIDE) for size in shape)):
-        tile = tuple(slice(start, start + SIDE) for start in corner)
-        if wanted is None or wanted[tile].any():
-            pixels = np.stack([np.resize(along[span], SIDE) for along, span in zip(places, tile, strict=True)])
-            height, width = mask[tile].shape
-            mask[tile] = np.asarray(_tile(scene, pixels))[:height, :width]
+
+    def paint(tile: tuple[slice, ...]) -> None:
+        pixels = np.stack([np.resize(along[span], SIDE) for along, span in zip(places, tile, strict=True)])
+        height, width = mask[tile].shape
+        mask[tile] = np.asarray(_tile(scene, pixels))[:height, :width]
+
+    tiles = itertools.product(*([slice(start, start + SIDE) for start in range(0, size, SIDE)] for size in shape))
+    _TILES.each(_tile, paint, [tile for tile in tiles if wanted is None or wanted[tile].any()])
     return mask
 
 

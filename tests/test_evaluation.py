@@ -1,6 +1,8 @@
 """FrankenMask's tables, through `faces evaluate`."""
 
+import contextlib
 import json
+import os
 import re
 import shutil
 
@@ -189,12 +191,11 @@ def test_tables_that_lack_an_input_are_named(faces):
     assert "two code sizes" in faces("hard --renderer warp --table 4", 1)
 
 
-def test_the_page_is_written_even_if_nothing_reads_the_tables(faces, monkeypatch, tmp_path):
-    def closed(*_, **__):
-        raise BrokenPipeError
-
-    monkeypatch.setattr("face_app.evaluate_command.print", closed, raising=False)
-    faces("judge --report new/page.html", 1)
+def test_the_page_is_written_even_if_nothing_reads_the_tables(faces, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w", buffering=1) as closed, contextlib.redirect_stdout(closed):
+        faces("judge --report new/page.html", 141)
     page = (tmp_path / "new/page.html").read_text(encoding="utf-8")
     assert "Accuracy on real photos" in page and "eval/accuracy" in page
 

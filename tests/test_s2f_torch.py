@@ -29,7 +29,7 @@ DRAWN = procedural.dataset(2, 256).read([0, 1], ["image", "sketch", "attributes"
 @pytest.fixture(scope="module")
 def state():
     """The parity checkpoint's keys, with narrow weights."""
-    ours = traverse_util.flatten_dict(jax.eval_shape(NARROW.init, jax.random.key(0)), sep="/")
+    ours = traverse_util.flatten_dict(jax.eval_shape(NARROW.first_weights, jax.random.key(0)), sep="/")
     rng, narrow = np.random.default_rng(0), {}
     for key, (shape, mean, deviation) in parity.manifest("s2f_dec").items():
         if not key.endswith(".kernel") and not key.startswith("img_discriminator.W"):
@@ -210,7 +210,7 @@ def test_the_resnet_folds_its_batch_norms(tmp_path):
         x = (x + layer(inner, f"{name}.conv2", f"{name}.bn2", width, 3, 1)).relu()
     safetensors.numpy.save_file(state, tmp_path / "model.safetensors")
     found = jax.jit(resnet.ResNet(4, 2).apply)(
-        {"params": resnet.load(str(tmp_path))}, photos.permute(0, 2, 3, 1).numpy()
+        {"params": resnet.load(str(tmp_path), 4, 2)}, photos.permute(0, 2, 3, 1).numpy()
     )
     np.testing.assert_allclose(found, x.mean((2, 3)), rtol=1e-3, atol=1e-5)
 

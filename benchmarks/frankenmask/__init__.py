@@ -53,5 +53,6 @@ SUITE = Suite(
     },
     batch=Job(8, 64),
     rows=_rows,
-    targets={"training step": 2, "one mask reconstructed": 2, "swap of seen faces; PyTorch encodes again": 8},
+    targets={"training step": 2, "one mask reconstructed": 2, "swap of seen faces; PyTorch encodes again": 8}
+    | {COMPACT_JOBS[job]: 20 for job in ("compact_seen", "compact_donor", "compact_new")},
 )

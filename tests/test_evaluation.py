@@ -194,7 +194,7 @@ def test_tables_that_lack_an_input_are_named(faces):
 def test_the_page_is_written_even_if_nothing_reads_the_tables(faces, tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer, "w", buffering=1) as closed, contextlib.redirect_stdout(closed):
+    with os.fdopen(writer, "w", buffering=1) as closed, contextlib.redirect_stdout(closed):
         faces("judge --report new/page.html", 141)
     page = (tmp_path / "new/page.html").read_text(encoding="utf-8")
     assert "Accuracy on real photos" in page and "eval/accuracy" in page

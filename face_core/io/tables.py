@@ -4,6 +4,7 @@ import collections
 import csv
 import functools
 import re
+import statistics
 from collections.abc import Callable, Collection
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -59,6 +60,13 @@ def _split(line: str, delimiter: str) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
+
+
+def split_lines(text: str) -> list[list[str]]:
+    """Each line's cells, between whichever mark most lines use."""
+    lines = text.splitlines()
+    delimiter = statistics.mode(map(_delimiter, filter(str.strip, lines))) if text.strip() else ","
+    return [_split(line, delimiter) for line in lines]
 
 
 def _is_row(cells: list[str]) -> bool:

@@ -1,6 +1,5 @@
 """What turns a table's masks into pictures: SEAN, the painter, the warp, or an outside generator's folder."""
 
-import csv
 import functools
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 
 from face_core.data.held_out import HeldOut
 from face_core.errors import InputError, listed
-from face_core.io import PathLike, bundle, images
+from face_core.io import PathLike, bundle, images, tables
 from face_core.photo.crops import Crop, Photo
 from face_core.photo.face import SIDE, Face
 from face_core.report.api import summary
@@ -86,8 +85,13 @@ def _renderings(folder: Path) -> dict[str, Path]:
     found = images.in_folder(folder)
     if not (table := folder / "names.csv").exists():
         return found
-    with table.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as lines:
-        return {Path(row[1]).stem: found[row[0]] for row in csv.reader(lines) if len(row) > 1 and row[0] in found}
+    rows = tables.split_lines(table.read_text("utf-8-sig", "surrogateescape"))
+    if not (header := next((row for row in rows if {"number", "mask"} <= set(row)), None)):
+        raise InputError(f"{table} lacks the columns number and mask. Copy it as `faces layout` wrote it.")
+    entries = (dict(zip(header, row, strict=False)) for row in rows)
+    return {
+        Path(row["mask"]).stem: found[row["number"]] for row in entries if "mask" in row and row.get("number") in found
+    }
 
 
 class _Folder(TableRenderer):

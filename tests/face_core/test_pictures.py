@@ -51,6 +51,17 @@ def test_a_grey_photos_profile_is_applied(tmp_path):
     assert images.settings_of(path).profile is None
 
 
+def test_a_cmyk_photos_profile_is_applied(tmp_path):
+    """In this profile only black ink shows, so cyan is white."""
+    corners = b"".join(bytes([255 - 127 * (corner % 2), 128, 128]) for corner in range(16))
+    table = b"mft1" + bytes(4) + bytes([4, 3, 2, 0]) + (np.eye(3) * 65536).astype(">i4").tobytes()
+    table += bytes(range(256)) * 4 + corners + bytes(range(256)) * 3
+    body = struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+    profile = struct.pack(">I", 128 + len(body)) + SRGB[4:8] + b"\2\0\0\0prtrCMYKLab " + SRGB[24:128] + body
+    Image.new("CMYK", (8, 8), (255, 0, 0, 0)).save(path := tmp_path / "a.tif", icc_profile=profile)
+    assert distance(images.colours_and_alpha(images.open_picture(path, ""))[0], 255) < 2
+
+
 def test_a_damaged_profile_is_passed_over(tmp_path):
     path = samples.save(PHOTO, tmp_path / "a.png", icc_profile=b"not a profile")
     np.testing.assert_array_equal(images.square(images.open_picture(path, ""), 128), PHOTO)

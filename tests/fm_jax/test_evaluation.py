@@ -100,6 +100,15 @@ def test_pictures_that_a_layout_numbered_are_found_by_its_table(faces, command, 
     assert faces("hard --pictures laid/test_img --table 1 --limit 3 --json")["1"]["rows"]["laid/test_img"]["PSNR"] > 30
 
 
+def test_a_layouts_table_may_be_saved_again_by_a_spreadsheet(tmp_path):
+    picture, table = samples.save(np.zeros((4, 4), np.uint8), tmp_path / "0.png"), tmp_path / "names.csv"
+    table.write_text("\ufeffFaces\r\nphoto;mask;number\r\na.jpg;b, c.png;0\r\n", "utf-8")
+    assert rendering._renderings(tmp_path) == {"b, c": picture}
+    table.write_text("number,photo\n0,a.jpg\n")
+    with pytest.raises(InputError, match="lacks the columns number and mask"):
+        rendering._renderings(tmp_path)
+
+
 @given(st.lists(st.sampled_from(["a", "runs/a", "a-swaps", "true", ".", "..", "1-a", "a\\b"]), unique=True))
 def test_each_models_masks_get_a_folder_of_their_own(models):
     folders = [requests.TRUE, *(own + end for own in requests.groups(models).values() for end in ("", requests.SWAPS))]

@@ -23,7 +23,7 @@ _MOST_REPEATS = 4
 _AT_LEAST = {
     **dict.fromkeys(["batch_size", "accumulation_steps", "cpu_rows_at_once", "keep_checkpoints"], 1),
     **dict.fromkeys(["log_every_steps", "eval_every_steps", "checkpoint_every_steps"], 1),
-    **dict.fromkeys(["seed", "num_train_steps", "num_epochs", "profile_steps"], 0),
+    **dict.fromkeys(["seed", "num_train_steps", "num_epochs", "max_minutes", "profile_steps"], 0),
 }
 
 
@@ -46,6 +46,7 @@ def base_config(name: str, kind: str = "frankenmask") -> ConfigDict:
             "cpu_rows_at_once": _CPU_MICRO_BATCH,
             "num_train_steps": config_dict.placeholder(int),
             "num_epochs": 50,
+            "max_minutes": 0.0,
             "log_every_steps": 50,
             "eval_every_steps": 1000,
             "checkpoint_every_steps": 1000,

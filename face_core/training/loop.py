@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from face_core.data import batches
 from face_core.errors import InputError
-from face_core.io import PathLike, buckets
+from face_core.io import PathLike, buckets, bundle
 from face_core.nn import precision
 from face_core.runtime import allocator, compiling, hosts, sharding
 from face_core.training import checkpoints, workdir
@@ -24,7 +24,7 @@ from face_core.training.logs import RunLog
 from face_core.training.profiling import Profile
 from face_core.training.saving import Saver
 from face_core.training.steps import Steps
-from face_core.training.stopping import StopRequests
+from face_core.training.stopping import TIME_LIMIT, StopRequests
 from face_core.training.task import Metrics, Task, TrainState
 
 _PREVIEW_FACES = 4
@@ -137,7 +137,8 @@ class _Run:
         profile = Profile(self.log.board_folder if self.log else None, config.profile_steps, first_step, last_step)
         logged_step, logged_time = first_step, time.perf_counter()
         previous: Metrics = {}
-        with StopRequests(self.steps.mesh) as requests, progress, contextlib.closing(profile):
+        deadline = time.monotonic() + 60 * (config.get("max_minutes") or math.inf)
+        with StopRequests(self.steps.mesh, deadline) as requests, progress, contextlib.closing(profile):
             for step, batch in enumerate(progress, first_step + 1):
                 state, metrics = self.steps.train(state, batch)
                 # Checking the step before this one keeps the devices busy meanwhile.
@@ -159,8 +160,18 @@ class _Run:
                 if stop_signal:
                     self.saver.wait()
                     tqdm.write(f"Stopped and saved at step {step:,}. Run the same command to resume.")
-                    raise SystemExit(128 + stop_signal)
+                    if stop_signal != TIME_LIMIT:
+                        raise SystemExit(128 + stop_signal)
+                    break
+        if config.get("max_minutes"):
+            self.saver.wait()
+            hosts.on_first(self.export)
         return state
+
+    def export(self) -> None:
+        """A borrowed machine's weights should be small, and ready to fetch, when its time ends."""
+        bundle.load(self.folder).save(path := self.folder / "export", half=True)
+        tqdm.write(f"Wrote {path}")
 
     def fetch_finite(self, metrics: Metrics, step: int) -> dict[str, float]:
         values = {name: float(value) for name, value in jax.device_get(metrics).items()}

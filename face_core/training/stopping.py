@@ -1,7 +1,8 @@
-"""Collects Ctrl-C and SIGTERM, so that all processes stop after the same step, and save first."""
+"""Collects Ctrl-C, SIGTERM and a time limit, so that all processes stop after the same step, and save first."""
 
 import signal
 import threading
+import time
 from typing import Self
 
 import jax
@@ -10,12 +11,14 @@ from jax.sharding import Mesh, NamedSharding
 
 from face_core.runtime import sharding
 
+TIME_LIMIT = 1  # In place of a signal's number. A real signal outvotes it.
+
 
 class StopRequests:
-    """A context. A second signal acts as usual."""
+    """A context. A second signal acts as usual. `deadline` is on the monotonic clock."""
 
-    def __init__(self, mesh: Mesh) -> None:
-        self._mesh, self._received = mesh, 0
+    def __init__(self, mesh: Mesh, deadline: float) -> None:
+        self._mesh, self._received, self._deadline = mesh, 0, deadline
         self._before: dict[int, object] = {}
         self._largest = jax.jit(lambda numbers: numbers.max(), out_shardings=NamedSharding(mesh, sharding.WHOLE))
         self._vote: jax.Array | int = 0
@@ -38,8 +41,9 @@ class StopRequests:
 
         Several processes read each vote a step later, so that counting never keeps a device waiting.
         """
+        request = self._received or TIME_LIMIT * (time.monotonic() > self._deadline)
         if not self._mesh.is_multi_process:
-            return self._received
-        signals = np.full(len(self._mesh.local_devices), self._received, np.int32)
+            return request
+        signals = np.full(len(self._mesh.local_devices), request, np.int32)
         counted, self._vote = self._vote, self._largest(sharding.shard_rows(signals, self._mesh))
         return int(counted)

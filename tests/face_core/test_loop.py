@@ -14,6 +14,7 @@ from ml_collections import ConfigDict
 
 from configs import fm, renderer
 from face_core import InputError
+from face_core.io import bundle
 from face_core.runtime import sharding
 from face_core.training import checkpoints, gradients
 from face_core.training import workdir as workdirs
@@ -53,6 +54,16 @@ def test_evaluation_counts_each_test_face_once(tmp_path):
     toy.train(settings(), tmp_path)
     faces = len(load_data(settings(), toy.FIELDS, 16, "s2fgan").test_rows)
     assert faces % 8 and samples.metrics(tmp_path)[-1]["eval/faces"] == faces
+
+
+def test_a_time_limit_ends_with_an_export_and_the_run_resumes(tmp_path):
+    state = toy.train(settings(max_minutes=1e-9), tmp_path)
+    exported = bundle.load(tmp_path / "export")
+    assert state.step == exported.description["step"] == 1
+    np.testing.assert_array_equal(exported.networks["maker"]["kernel"], np.float16(state.ema["maker"]["kernel"]))
+    assert (
+        toy.train(settings(max_minutes=60), tmp_path).step == bundle.load(tmp_path / "export").description["step"] == 4
+    )
 
 
 def test_a_finished_run_does_nothing_more(tmp_path):

@@ -9,6 +9,7 @@ setup(
         "face_app.studio.static",
         "face_app.studio.static.examples",
         "face_core.configs",
+        "face_core.photo.detector.weights",
         "face_core.photo.parser.weights",
         "face_core.public",
         "fm_jax.weights",

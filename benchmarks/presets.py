@@ -14,7 +14,7 @@ import fm_jax
 import s2f_jax
 from benchmarks import s2fgan
 from configs import classifier as classifier_presets
-from configs import fm, painter, parser, renderer, s2f
+from configs import detector, fm, painter, parser, renderer, s2f
 from face_core import classifier
 from face_core.io import bundle
 from face_core.training.config import Job, TrainingData
@@ -37,6 +37,7 @@ PRESETS = {
     "s2fgan_compact": Preset(s2f.compact, s2f_jax.build_task, 4),
     "sean": Preset(renderer.paper, fm_jax.build_task, 2),
     "sean_compact": Preset(renderer.compact, fm_jax.build_task, 4),
+    "detector": Preset(detector.compact, fm_jax.build_task, 8),
     "painter": Preset(painter.compact, fm_jax.build_task, 2),
     "parser": Preset(parser.paper, fm_jax.build_task, 8),
     "classifier": Preset(classifier_presets.paper, classifier.build_task, 16),

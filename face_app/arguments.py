@@ -126,11 +126,13 @@ def _parser() -> Parser:
 
     label = with_model("parse", "Label the parts of the face in a photo.", "a .png file")
     label.add_argument("--aligned", action="store_true", help="give the mask of the 512 px crop, which edits expect")
+    label.add_argument("--all", action="store_true", help="instead, draw each face's --face number on the photo")
     align = with_model("align", "Crop a photo to its face, as CelebA-HQ is cropped.", "a picture")
     align.add_argument("--size", type=int, default=512, help="the crop's side (default: 512)")
     for finder in label, align:
         finder.add_argument("photo", type=Path, help="a photo, or a folder of photos")
         add_face(finder)
+        finder.add_argument("--detector", type=_stored, metavar="MODEL", help="your own face detector")
 
     summary = "Draw an edited mask into its photo, or with SEAN, draw a mask alone."
     render = with_model("render", summary, "a picture", "a painter or SEAN; default: the warp")
@@ -183,6 +185,8 @@ def _parser() -> Parser:
     prepare.add_argument("data", type=_stored, help="the folder to create")
     prepare.add_argument("--size", type=int, default=256, help="the side to store pictures at (default: 256)")
     prepare.add_argument("--classes", help="your class names in id order, background first, with commas")
+    labelling = "crop and label the photos that have no mask, with the shipped parser or this one"
+    prepare.add_argument("--parse", nargs="?", const="parser", type=_stored, metavar="MODEL", help=labelling)
     add_label_order(prepare)
     sketches = prepare.add_mutually_exclusive_group()
     sketches.add_argument("--sketches", help="a folder, a zip, trace or none (default: sketches/, else trace)")

@@ -14,7 +14,10 @@ def prepare(arguments: Namespace) -> None:
     from face_core.data import prepare  # TFDS and Grain take a second to import.
 
     classes = arguments.classes and arguments.classes.split(",")
-    options = prepare.Options(arguments.size, classes, arguments.label_order, arguments.sketches, arguments.hed)
+    parser = arguments.parse and models.load(arguments.parse)
+    if parser and parser.kind != "parser":
+        raise InputError(f"--parse takes a parser, and {arguments.parse} holds another model.")
+    options = prepare.Options(arguments.size, classes, arguments.label_order, arguments.sketches, arguments.hed, parser)
     lines = prepare.prepare(arguments.raw, arguments.data, options).splitlines()
     print(*lines[:40], sep="\n")
     print(f"{'... The whole' if len(lines) > 40 else 'This'} report is in {arguments.data / prepare.REPORT}")

@@ -32,6 +32,10 @@ def _kind(loaded: dict[str, Any]) -> str:
     kinds = {model.description["kind"]: name for name, model in loaded.items()}
     if renderer := kinds.get("renderer") or kinds.get("painter"):
         raise InputError(f"{renderer} holds a renderer. Name a FrankenMask, and that with --renderer.")
+    if detector := kinds.get("detector"):
+        raise InputError(
+            f"{detector} holds a detector. Its training reports its scores, and `faces parse --all` shows it."
+        )
     if len(kinds) > 1:
         raise InputError(f"The models are of several kinds ({', '.join(kinds)}). Evaluate each kind by itself.")
     return str(next(iter(kinds)))

@@ -9,15 +9,36 @@ from typing import Any
 import numpy as np
 
 import fm_jax
-from face_app import editing, jobs, models
+from face_app import editing, jobs, models, numbering
 from face_core import InputError
 from face_core.errors import notify
 from face_core.io import encoding, images, masks
 
 
+def _parser(arguments: Namespace) -> "fm_jax.Parser":
+    return fm_jax.Parser.load(
+        arguments.model, arguments.dtype, fm_jax.Detector.load(arguments.detector, arguments.dtype)
+    )
+
+
+def _number_faces(arguments: Namespace) -> None:
+    if arguments.aligned or arguments.face:
+        raise InputError("--all shows every face. Leave out --aligned and --face.")
+    planned = jobs.plan([arguments.photo], arguments, editing.PHOTO_SUFFIXES, keep_suffix=True)
+    parser = _parser(arguments)
+
+    def one(paths: Sequence[Path]) -> list[tuple[np.ndarray, encoding.Settings]]:
+        faces = parser.faces(paths[0]) or [parser.find(paths[0])]  # Which raises the error for no face.
+        return [(numbering.numbered(faces), images.settings_of(paths[0]))]
+
+    jobs.run(planned, one, lambda result, path: images.save(result[0], path, result[1]), 1)
+
+
 def parse(arguments: Namespace) -> None:
+    if arguments.all:
+        return _number_faces(arguments)
     planned = jobs.plan([arguments.photo], arguments, (".png",), editing.EXACT)
-    parser = fm_jax.Parser.load(arguments.model, arguments.dtype)
+    parser = _parser(arguments)
 
     def one(paths: Sequence[Path]) -> list[np.ndarray]:
         face = parser.find(paths[0], arguments.face)
@@ -31,7 +52,7 @@ def parse(arguments: Namespace) -> None:
 def align(arguments: Namespace) -> None:
     images.check_size(side := arguments.size, side, "--size")
     planned = jobs.plan([arguments.photo], arguments, editing.PHOTO_SUFFIXES, keep_suffix=True)
-    parser = fm_jax.Parser.load(arguments.model, arguments.dtype)
+    parser = _parser(arguments)
 
     def one(paths: Sequence[Path]) -> list[tuple[np.ndarray, encoding.Settings]]:
         face = parser.find(paths[0], arguments.face)

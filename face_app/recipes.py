@@ -40,5 +40,7 @@ class Recipe:
         return paints.apply(self.paint, labels)
 
     def photo(self, editor: "fm_jax.PhotoEditor", mask: np.ndarray) -> np.ndarray:
-        target = self.target if self.correct is None else dataclasses.replace(self.target, mask=self.original.labels)
+        target = (
+            self.target if self.correct is None else dataclasses.replace(self.target, known_mask=self.original.labels)
+        )
         return editor.render(target, mask, self.donors, self.shares)

@@ -7,6 +7,7 @@ from .model import Decoder as Decoder
 from .model import Encoder as Encoder
 from .model import FrankenMaskNet as FrankenMaskNet
 from .model import Transformer as Transformer
+from .photo.editor import Detector as Detector
 from .photo.editor import Parser as Parser
 from .photo.editor import PhotoEditor as PhotoEditor
 from .photo.painter.api import Painter as Painter

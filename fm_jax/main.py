@@ -1,4 +1,4 @@
-"""Trains FrankenMask, or with their configs, the parser, the painter or SEAN. Run the same command again to resume.
+"""Trains FrankenMask, or by their configs, the detector, parser, painter or SEAN. Run it again to resume.
 
 python -m fm_jax.main --config=configs/fm.py[:PRESET] [--workdir=DIR] [--config.FIELD=VALUE]
 """
@@ -15,6 +15,7 @@ from fm_jax import task
 from fm_jax.evaluation import monitoring
 
 _NEXT_STEPS = {
+    "detector": "faces parse group.jpg --all -o numbered.jpg --detector",
     "parser": "faces parse photo.jpg -o mask.png -m",
     "painter": "faces edit photo.jpg bangs=1 -o edited.png --renderer",
     "renderer": "faces render mask.png -o face.png -m",

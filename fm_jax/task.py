@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 from face_core.data import augment
 from face_core.io import PathLike
 from face_core.nn import Labels
+from face_core.photo.detector import task as detector
 from face_core.photo.parser import task as parser
 from face_core.training import gradients, loop
 from face_core.training.config import Job, accumulation_steps, load_data
@@ -22,7 +23,7 @@ from fm_jax.model import Codes, Logits
 from fm_jax.photo.painter import task as painter
 from fm_jax.photo.sean import task as renderer
 
-_OTHER_TASKS = {parser.KIND: parser, painter.KIND: painter, renderer.KIND: renderer}
+_OTHER_TASKS = {task.KIND: task for task in (detector, parser, painter, renderer)}
 FIELDS, KINDS = ("mask",), (KIND, *_OTHER_TASKS)
 
 
@@ -40,7 +41,7 @@ def _training_logits(net: networks.Net, params: Tree, labels: Labels, dropout_ke
 
 
 def build_task(config: ConfigDict) -> Job:
-    """Opens the data of a `config` for FrankenMask, the parser, the painter or SEAN. Returns its `Job`."""
+    """Opens the data of a `config` of any of the `KINDS`. Returns its `Job`."""
     if other := _OTHER_TASKS.get(config.get("kind")):
         return other.build_task(config)
     if config.model.get("network") == networks.NAME:

@@ -16,6 +16,7 @@ from face_core.errors import InputError, check_choice
 from face_core.io import PathLike, batching, bundle, images, torch_files
 from face_core.io.stored_model import StoredModel
 from face_core.nn import precision
+from face_core.photo.detector.api import Detector
 from face_core.runtime import parallel
 from face_core.runtime.caches import LRUCache
 from face_core.sketches import drawings, tracing
@@ -62,6 +63,10 @@ class S2FGAN(StoredModel):
     def variables(self) -> dict[str, Any]:
         """The float32 weights, without the discriminators', for `module.apply(variables, ink)`."""
         return bundle.as_variables(self.params)
+
+    @functools.cached_property
+    def _detector(self) -> Detector:
+        return Detector.load(dtype=self.dtype)
 
     def __call__(
         self, sketch: Pictures, /, refine: float = 0.0, colours: Pictures | None = None, **shifts: ArrayLike
@@ -140,12 +145,12 @@ class S2FGAN(StoredModel):
     def read(self, sketch: Picture, name: str = "The sketch", keep_frame: bool = False) -> np.ndarray:
         """Returns a drawing as this model reads it: thin black lines on white, 256 px square.
 
-        Messages call it `name`. With `keep_frame`, a small or off-centre drawing is not moved or enlarged.
+        Messages call it `name`. Unless `keep_frame`, a small, turned or off-centre head is framed as in a photo.
         """
         picture = images.open_any(sketch, name)
         if self.description["data"] is None and drawings.is_clean(picture):  # An import gives its authors' result.
             return np.asarray(picture.convert("L"))
-        return drawings.tidy(picture, name, not keep_frame)
+        return drawings.tidy(picture, name, not keep_frame, self._detector.largest)
 
     @staticmethod
     def trace(photo: Pictures) -> np.ndarray:

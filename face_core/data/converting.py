@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from face_core.data import ignore_label, pairing, records, sketching
+from face_core.data import ignore_label, labelling, pairing, records, sketching
 from face_core.data.raw import CELEBA_FACES, RawData, RawFace
 from face_core.errors import InputError, check_choice, listed
 from face_core.io import images, label_orders, masks, tables
@@ -27,6 +27,7 @@ class Options:
     """`size` is the side at which pictures are stored. `classes` are names, background first.
 
     `sketches` is a folder, a zip, "trace" or "none". `hed` is a weights file to detect edges with instead.
+    `parser` is a `Parser`, for the photos that have no mask.
     """
 
     size: int = 256
@@ -34,6 +35,7 @@ class Options:
     label_order: str = "auto"
     sketches: str | None = None
     hed: str | None = None
+    parser: Any = None
 
     def __post_init__(self) -> None:
         check_choice("The label order", self.label_order, masks.LABEL_ORDERS)
@@ -67,6 +69,8 @@ class Converter:
         # Too few parts may leave one mask's order open, and its neighbours then settle it.
         self.usual_order = usual_order if self.classes.is_face and self.order == "auto" else None
         self._check_pairs()
+        are_framed = raw.is_celeba or bool(sketcher and sketcher.is_supplied)
+        self.labeller = options.parser and labelling.Labeller(options.parser, self.classes, are_framed)
 
     def _table(self, read: Callable[..., tables.Table], name: str | None) -> tables.Table:
         """The rows that describe one of the faces, by that face's id."""
@@ -164,7 +168,14 @@ class Converter:
         except InputError as error:
             problems.append(str(error))
         try:
-            if face.image:
+            if face.image and self.labeller and not (face.parts or face.label):
+                side = max(self.size, SIDE)
+                whole = self._photo(face.image, side if self.labeller.are_framed else images.MAX_PIXELS)
+                photo, labels = self.labeller.label(whole, face.image, side)
+                fields |= {"mask": images.resize_labels(labels, self.size, self.size), "is_parsed": True}
+                notes.append(labelling.NOTE)
+                self._add_photo(fields, photo, photo)
+            elif face.image:
                 photo = self._photo(face.image)
                 if (
                     labels is not None
@@ -172,15 +183,18 @@ class Converter:
                     and pairing.misfits(self._at_least(pairing.SIDE, face.image, photo), labels)
                 ):
                     raise InputError(f"{face.image} does not line up with its mask, {face.label}.")
-                fields["image"] = records.encode_photo(photo.resize((self.size, self.size), Image.Resampling.LANCZOS))
-                if self.sketcher:
-                    fields["sketch"] = self.sketcher.sketch(face.id, self._at_least(SIDE, face.image, photo))
+                self._add_photo(fields, photo, self._at_least(SIDE, face.image, photo))
         except InputError as error:
             problems.append(str(error))
         for field, table in ("attributes", self.attributes), ("pose", self.poses):
             if face.id in table.rows:
                 fields[field] = table.rows[face.id]
         return result
+
+    def _add_photo(self, fields: dict[str, Any], photo: Image.Image, to_sketch: Image.Image) -> None:
+        fields["image"] = records.encode_photo(photo.resize((self.size, self.size), Image.Resampling.LANCZOS))
+        if self.sketcher:
+            fields["sketch"] = self.sketcher.sketch(fields["id"], to_sketch)
 
     def _mask(self, face: RawFace, side: int) -> tuple[np.ndarray, list[str]]:
         """Part files are merged at `side`. One file keeps its own size."""

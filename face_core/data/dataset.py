@@ -27,6 +27,7 @@ class Dataset:
     A mask is uint8 (size, size); an image uint8 (size, size, 3); attributes are -1 or 1; pose is yaw,
     pitch and roll in degrees; a sketch is uint8 (256, 256) at any `size`, and `sketches` says how it was made.
     `subsets[split]` holds "train", "val" or "test" for each row, for the splits that came with the data.
+    `is_parsed` says which masks are model-labelled.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Dataset:
     read: Callable[[Sequence[int], Sequence[str]], Batch]
     sketches: str = "trace"
     subsets: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    is_parsed: np.ndarray | np.bool = np.False_
 
     def in_memory(self) -> "Dataset":
         """The same faces, each decoded once and then kept, in at most a quarter of the machine's memory."""
@@ -83,10 +85,10 @@ class Dataset:
         return "frankenmask" if is_papers and "val" not in self.subsets["folders"] else "folders"
 
     def rows(self, fields: Sequence[str], split: str, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """The training rows and the test rows, of those that have all the fields."""
+        """The training rows and the test rows, of those that have all the fields. A test mask is a true one."""
         usable = np.all([np.ones(len(self.ids), bool), *(self.has[field] for field in fields)], 0)
         if not usable.any():
             raise InputError(f"No face in {self.name} has {' and '.join(fields)}.")
         test = self.is_test(split, seed)
         train = self.subsets[split] == "train" if split in _GIVEN else ~test
-        return np.flatnonzero(usable & train), np.flatnonzero(usable & test)
+        return np.flatnonzero(usable & train), np.flatnonzero(usable & test & ~(self.is_parsed & ("mask" in fields)))

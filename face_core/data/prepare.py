@@ -17,7 +17,12 @@ REPORT = "report.txt"
 
 def fingerprint(raw: RawData, options: Options) -> str:
     """Identifies all but the sketches, which have a `source` of their own."""
-    settings = options.size, options.classes, options.label_order
+    settings = (
+        options.size,
+        options.classes,
+        options.label_order,
+        *([options.parser.digest()] if options.parser else []),
+    )
     identity = records.FORMAT_VERSION, raw.files.fingerprint(raw.used_files), settings
     return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
 

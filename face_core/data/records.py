@@ -76,12 +76,13 @@ def write(
         "sketch": np.zeros((sketches.SIDE,) * 2, np.uint8),
     }
     digest = hashlib.sha256(ascii((manifest["classes"], manifest["attributes"])).encode())
-    ids, has, lengths = [], [], []
+    ids, has, parsed, lengths = [], [], [], []
     for shard, group in itertools.groupby(enumerate(faces), lambda item: item[0] // _SHARD_RECORDS):
         writer = ArrayRecordWriter(str(folder / str(shard)), "group_size:1,uncompressed")
         lengths.append(0)
         for _, face in group:
             ids.append(face["id"])
+            parsed.append(int(face.pop("is_parsed", False)))
             has.append([field in face for field in FIELDS])
             record: dict[str, Any] = blank | face | {"has": has[-1], "id": face["id"].encode(errors="backslashreplace")}
             for field in _IDENTIFYING:
@@ -99,6 +100,7 @@ def write(
     tfds.folder_dataset.write_metadata(data_dir=folder, features=features, split_infos=[split], check_data=False)
     flags = {field: "".join(str(int(row[index])) for row in has) for index, field in enumerate(FIELDS)}
     manifest = {"format_version": FORMAT_VERSION, **manifest, "digest": digest.hexdigest()[:16], "shards": sizes}
+    manifest |= {"parsed": "".join(map(str, parsed))} if any(parsed) else {}
     subsets = {name: [by_id.get(face, "") for face in ids] for name, by_id in splits.items()}
     files.write_json(folder / MANIFEST, manifest | {"has": flags, "ids": ids, "subsets": subsets})
     return read_manifest(folder)
@@ -149,4 +151,5 @@ def load(folder: Path) -> Dataset:
         read=read,
         sketches=manifest.get("sketches") or "trace",
         subsets={name: np.array(rows) for name, rows in manifest.get("subsets", {}).items()},
+        is_parsed=np.array(list(manifest["parsed"])) == "1" if "parsed" in manifest else np.False_,
     )

@@ -18,7 +18,7 @@ TRACE, NONE = "trace", "none"
 class Sketcher:
     """Traces photos. `source` names the method and its inputs, and `unused` says which files were left out."""
 
-    source = TRACE
+    source, is_supplied = TRACE, False
     unused: tuple[str, ...] = ()
 
     def sketch(self, face_id: str, photo: Image.Image) -> np.ndarray:
@@ -39,6 +39,8 @@ class _Hed(Sketcher):
 
 class _Supplied(Sketcher):
     """Pictures named as their photos are, in any folder of `files`."""
+
+    is_supplied = True
 
     def __init__(self, raw: RawData, files: Files, folder: str = "") -> None:
         pictures = [name for name in files.names if name.startswith(folder) and images.is_picture(name)]

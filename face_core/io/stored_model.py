@@ -1,7 +1,10 @@
 """What every model that users load has in common."""
 
+import hashlib
 from pathlib import Path
 from typing import Any, ClassVar, Self
+
+import jax
 
 from face_core.errors import InputError
 from face_core.io import PathLike, bundle
@@ -30,6 +33,10 @@ class StoredModel:
         if cls.shipped is None:
             raise InputError(cls.without_weights)
         return cls(bundle.load(cls.shipped)._replace(is_checked=True), dtype, *options, **named)
+
+    def digest(self) -> str:
+        """Changes with the weights."""
+        return hashlib.sha256(b"".join(map(bytes, jax.tree.leaves(self._stored.networks)))).hexdigest()[:16]
 
     def save(self, path: PathLike, half: bool = False) -> None:
         """Writes `config.json` and `weights.safetensors` into the folder `path`, in float16 if `half`."""

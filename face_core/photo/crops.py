@@ -10,6 +10,7 @@ import numpy as np
 
 Box = tuple[slice, slice]
 _OUTSIDE_BLUR, _OUTSIDE_RAMP = 0.02, 0.03  # Shares of a crop's side.
+_SQUARE, _NEAR = 0.01, 0.25  # Shares of a photo's width, and of half a crop's.
 
 
 class Crop(NamedTuple):
@@ -27,6 +28,10 @@ class Crop(NamedTuple):
     def within(self, inner: "Crop") -> "Crop":
         """Takes a crop whose coordinates run from -1 to 1 across this one."""
         return Crop(self.centre + self.axis * inner.centre, self.axis * inner.axis)
+
+    def is_near(self, other: "Crop") -> bool:
+        """Whether the two differ no more than CelebA-HQ's crops of one face would."""
+        return abs(self.centre - other.centre) + abs(self.axis - other.axis) < _NEAR * abs(other.axis)
 
     def widened(self, factor: float) -> "Crop":
         return Crop(self.centre, self.axis * factor)
@@ -81,6 +86,11 @@ class Photo:
             larger = self._copies[level - 1]
             self._copies[level] = cv2.resize(larger, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return self._copies[times], 2**times
+
+    def is_aligned_to(self, crop: Crop) -> bool:
+        """Whether the photo is square, and so near to a face's crop that it was cut as that."""
+        height, width = self.pixels.shape[:2]
+        return abs(height - width) <= _SQUARE * width and crop.is_near(Crop.middle(height, width))
 
     def covers(self, crop: Crop, side: int) -> np.ndarray:
         return _beyond(self.pixels.shape, crop, side) < 0

@@ -25,10 +25,15 @@ class Face:
     name: str
     photo: Photo
     crop: Crop
-    mask: np.ndarray  # Aligned, as FrankenMask needs it.
+    known_mask: np.ndarray | None
     parse: Callable[[Photo, Crop, int], np.ndarray]
     alpha: np.ndarray | None = None
     profile: bytes | None = None  # The ICC profile of the photo's pixels.
+
+    @functools.cached_property
+    def mask(self) -> np.ndarray:
+        """Aligned, as FrankenMask needs it."""
+        return self.parse(self.photo, self.crop, SIDE) if self.known_mask is None else self.known_mask
 
     def aligned(self, side: int = SIDE) -> np.ndarray:
         """The photo, cropped as CelebA-HQ is."""

@@ -1,17 +1,21 @@
 """Reads a drawing in any pen, colour and frame as the kind of sketch that models are trained on."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy import ndimage
 from skimage import filters, morphology
 
 from face_core.errors import PictureError
 from face_core.io import images
+from face_core.photo.crops import Crop, Photo
 from face_core.sketches import INK, SIDE
 
+FindFace = Callable[[Photo, Crop], Any]  # Gives a `Detection`, or None.
 _WORKING_SIDE = 1024
 _FAINTEST_INK = 16
 _SHORTEST_STROKE = 4
@@ -35,15 +39,33 @@ def is_clean(picture: Image.Image) -> bool:
     return bool(np.isin(greys, (0, 255)).all() and 0 < (greys < INK).mean() < 0.5)
 
 
-def tidy(picture: Image.Image, name: str, reframe: bool = True) -> np.ndarray:
-    """Finds the ink, frames it, and thins it. Without `reframe`, the picture is stretched as its photo would be."""
-    colours = _flatten(picture)
+def tidy(picture: Image.Image, name: str, reframe: bool = True, find_face: FindFace | None = None) -> np.ndarray:
+    """Finds the ink, frames it, and thins it. Without `reframe`, the picture is stretched as its photo would be.
+
+    `find_face` is a detector's `largest`. A face that it finds outside the ink's usual frame is framed as a photo's is.
+    """
+    return _tidied(_flatten(picture), name, reframe, find_face)
+
+
+def _tidied(
+    colours: Image.Image, name: str, reframe: bool, find_face: FindFace | None, is_photo: bool = False
+) -> np.ndarray:
+    colours = colours.reduce(-(-max(colours.size) // _WORKING_SIDE))
     darkness = _darkness(colours)
     if darkness.max() < _FAINTEST_INK:
         raise PictureError(f"{name} is blank. Draw a face on it.", name)
     threshold, is_plain = _threshold(darkness)
     ink = _without_specks(darkness > threshold)
-    if not (is_plain and _is_line_drawing(darkness, ink)) and not _is_shaded_drawing(colours, darkness):
+    if find_face and reframe and ink.any():
+        (left, top, side, _), photo = _frame(ink), Photo(np.asarray(colours))
+        usual = Crop(complex(left + side / 2, top + side / 2), side / 2)
+        in_negative = _is_negative(colours) and find_face(Photo(255 - photo.pixels), usual)
+        if face := in_negative if in_negative and in_negative.is_drawn else find_face(photo, usual):
+            is_photo = not face.is_drawn
+            if not face.crop.is_near(usual):
+                cut = photo.cut(face.crop, min(max(round(face.crop.side), SIDE), _WORKING_SIDE))
+                return _tidied(Image.fromarray(cut), name, False, None, is_photo)
+    if (is_photo or not (is_plain and _is_line_drawing(darkness, ink))) and not _is_shaded_drawing(colours, darkness):
         raise PictureError(
             f"{name} has no clear lines on plain paper: it is blank, or a photo (see --photo and --trace).", name
         )
@@ -59,15 +81,21 @@ def tidy(picture: Image.Image, name: str, reframe: bool = True) -> np.ndarray:
     return np.where(lines, 0, 255).astype(np.uint8)
 
 
+def _coarse(colours: Image.Image) -> np.ndarray:
+    return np.asarray(colours.resize((64, 64), Image.Resampling.NEAREST))
+
+
+def _is_negative(colours: Image.Image) -> bool:
+    """Whether the ink is lighter than the paper. Ink is the minority, so it pulls the mean from the median."""
+    pixels, sample = np.asarray(colours), _coarse(colours)
+    paper = np.median(sample)
+    return bool(sample.mean() > np.median(sample.mean(-1)) and pixels.max() - paper > paper - pixels.min())
+
+
 def _darkness(colours: Image.Image) -> np.ndarray:
     """How far each pixel is from the paper, which may be any colour, or unevenly lit."""
-    pixels = np.asarray(colours.reduce(-(-max(colours.size) // _WORKING_SIDE)), np.int16)
-    coarse = np.asarray(Image.fromarray(pixels.astype(np.uint8)).resize((64, 64), Image.Resampling.NEAREST))
-    sample = coarse.astype(np.int16)
-    # Ink is the minority, so it pulls the mean from the median. Light ink on dark paper is turned over.
-    paper = np.median(sample)
-    if sample.mean() > np.median(sample.mean(-1)) and pixels.max() - paper > paper - pixels.min():
-        pixels, coarse = 255 - pixels, 255 - coarse
+    colours = ImageOps.invert(colours) if _is_negative(colours) else colours
+    pixels, coarse = np.asarray(colours, np.int16), _coarse(colours)
 
     def under_paper(channel: int) -> np.ndarray:
         lightest = Image.fromarray(ndimage.percentile_filter(coarse[..., channel], 80, 13))

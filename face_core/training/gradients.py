@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from face_core.errors import check_choice
 from face_core.runtime import sharding
-from face_core.training.task import DeviceBatch, Metrics, TrainState, Tree
+from face_core.training.task import Metrics, TrainState, Tree
 
 
 def mean_gradient(
@@ -41,12 +41,12 @@ def mean_gradient(
 def descent(
     name: str,
     optimizer: optax.GradientTransformation,
-    loss: Callable[[Tree, tuple[DeviceBatch, Array]], tuple[Array, Metrics]],
+    loss: Callable[[Tree, tuple[Tree, Array]], tuple[Array, Metrics]],
     accumulation_steps: int,
-) -> Callable[[TrainState, DeviceBatch, Array], tuple[TrainState, Metrics]]:
+) -> Callable[[TrainState, Tree, Array], tuple[TrainState, Metrics]]:
     """The `train_step` of a model with one network. `loss` takes its weights, and a batch with a key for each row."""
 
-    def train_step(state: TrainState, batch: DeviceBatch, key: Array) -> tuple[TrainState, Metrics]:
+    def train_step(state: TrainState, batch: Tree, key: Array) -> tuple[TrainState, Metrics]:
         examples = batch, jax.random.split(key, len(jax.tree.leaves(batch)[0]))
         gradient, metrics = mean_gradient(loss, state.params[name], examples, accumulation_steps)
         state, norm = state.descend(name, optimizer, gradient)
@@ -106,3 +106,22 @@ def adam(config: ConfigDict, steps: int) -> optax.GradientTransformation:
 
     rate = schedule(config, steps)
     return optax.adamw(rate, config.beta1, config.beta2, weight_decay=config.weight_decay, mask=is_matrix)
+
+
+def muon(config: ConfigDict, steps: int) -> optax.GradientTransformation:
+    """Muon for the kernels, each as a matrix, and Adam for the rest. The pretrained trunk moves more slowly."""
+    rate, as_matrix = schedule(config, steps), optax.contrib.MuonDimensionNumbers((0, 1, 2), 3)
+
+    def matrices(params: Tree) -> Tree:
+        return jax.tree.map(lambda weights: as_matrix if weights.ndim == 4 else None, params)
+
+    def in_trunk(params: Tree) -> Tree:
+        return {name: name == "trunk" for name in params}
+
+    def adam_rate(step: Array) -> Array:
+        return config.adam_share * rate(step)
+
+    both = optax.contrib.muon(
+        rate, ns_steps=4, beta=0.9, adam_learning_rate=adam_rate, muon_weight_dimension_numbers=matrices
+    )
+    return optax.chain(optax.clip_by_global_norm(1.0), both, optax.masked(optax.scale(config.trunk_share), in_trunk))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from face_core.errors import InputError, PictureError
 from face_core.io import batching, images, masks
 from face_core.photo import monochrome
+from face_core.photo.detector.api import Detector as Detector
 from face_core.photo.face import Face
 from face_core.photo.parser.api import Parser, PhotoLike
 from fm_jax.api import FrankenMask

@@ -19,7 +19,6 @@ from configs import parser as presets
 from face_core import InputError, InputNotice
 from face_core.io import masks
 from face_core.parts import FACE
-from face_core.photo import landmarks
 from face_core.photo.crops import Crop, Photo
 from face_core.photo.parser import augment, task
 from tests import samples
@@ -45,11 +44,6 @@ def centre(mask, part):
 def test_the_shipped_weights_are_small_and_carry_the_notice(parser):
     assert (parser.shipped / "weights.safetensors").stat().st_size <= 7e6
     assert "non-commercial" in parser.description["notice"] and parser.description["data"]["split"] == "frankenmask"
-
-
-def test_the_crop_is_celebas():
-    assert landmarks.celeba_crop(100 + 100j, 40, 100 + 130j) == pytest.approx((100 + 103j, 80))
-    assert landmarks.celeba_crop(0, 10j, -50) == pytest.approx((-5, 90j))
 
 
 @given(st.floats(-math.pi, math.pi), st.floats(20, 150), st.integers(-20, 20))
@@ -94,19 +88,6 @@ def test_a_tilted_face_off_centre_in_12_megapixels(parser, upright, tilt):
         masks.plane(mask, FACE.select_distinct(["nose", "mouth", "eyes"])) for mask in (face.mask, upright.mask)
     ]
     assert np.all(features, 0).sum() > 0.75 * np.any(features, 0).sum()
-
-
-@pytest.mark.parametrize("hidden", [["mouth"], ["nose"], ["eyes"], ["eyes", "brows"], ["l_eye", "mouth"]])
-def test_a_face_with_hidden_parts_is_framed_by_the_rest(upright, hidden):
-    mask = np.where(masks.plane(upright.mask, FACE.select_distinct(hidden)), 0, upright.mask)[::4, ::4]
-    assert landmarks.error(landmarks.framing(np.eye(len(FACE))[mask])) < 0.25
-
-
-def test_a_neighbour_does_not_pull_at_the_frame(upright):
-    alone = upright.mask[::4, ::4]
-    pair = np.where(np.arange(128) < 30, np.roll(alone, -52, 1), alone)
-    frames = [landmarks.framing(np.eye(len(FACE))[mask]) for mask in (alone, pair)]
-    assert frames[1] == pytest.approx(frames[0], abs=0.01)
 
 
 def test_a_forehead_is_no_face(parser):
@@ -157,6 +138,7 @@ def test_a_photo_as_users_save_it(parser, upright, way):
 def test_no_face_is_an_error(parser, picture):
     with pytest.raises(InputError, match="No face was found in The photo"):
         parser(picture())
+    assert parser.faces(picture()) == []
 
 
 def test_of_two_faces_the_largest_is_taken_and_the_other_can_be_chosen(parser):
@@ -166,6 +148,7 @@ def test_of_two_faces_the_largest_is_taken_and_the_other_can_be_chosen(parser):
     with pytest.warns(InputNotice, match=r"several faces: 1 at x 5\d\d, y 1\d\d, 2 at x 1\d\d, y 2\d\d.*--face"):
         assert parser.find(frame).crop.centre.real > 400
     assert parser.find(frame, 2).crop.centre.real < 400
+    assert [face.crop for face in parser.faces(frame)] == [parser.find(frame, number).crop for number in (1, 2)]
     with pytest.raises(InputError, match=r"has no face 3\. Its faces are: 1 at"):
         parser.find(frame, 3)
     with pytest.raises(InputError, match="counted from 1"):
@@ -182,6 +165,20 @@ def test_augmentation_moves_photo_and_mask_together(seed):
     bright = np.where(np.asarray(photo).mean(-1) > np.asarray(photo).mean((0, 1)).mean() + 0.5, FACE.select("nose"), 0)
     assert abs(centre(bright, "nose") - 2 * centre(np.asarray(labels), "nose")) < 1
     assert centre(np.asarray(labels), "l_eye").real > centre(np.asarray(labels), "r_eye").real and counted.mean() > 0.4
+
+
+@pytest.mark.slow
+def test_a_neighbour_is_background_and_never_hides_the_face(monkeypatch):
+    monkeypatch.setattr(augment, "degraded", lambda photo, key: photo)
+    mask, light = samples.face_with("hair", "cloth", size=64), np.ones((64, 64, 3), np.float32)
+    keys, vary = jax.random.split(jax.random.key(0), 40), jax.vmap(augment.augment, (None, None, 0, None, None))
+    (photos, labels, is_known), (_, alone, _) = (
+        jax.device_get(jax.jit(vary)(-light, mask, keys, FACE.mirrored(), other)) for other in ((light, mask), None)
+    )
+    is_face = masks.plane(alone, FACE.select_distinct(["skin", "nose", "eyes", "mouth"]))
+    is_other = photos[..., 0].reshape(-1, 32, 2, 32, 2).min((2, 4)) > 0.9
+    assert (labels == alone)[is_face].all() and (labels != alone).any()
+    assert is_other.any() and not labels[is_other].any() and is_known[is_other].all()
 
 
 def test_the_losses_follow_their_formulas():

@@ -27,7 +27,7 @@ def linear_grey():
 
 
 def face(pixels, **more):
-    return Face("", Photo(pixels), Crop.middle(*pixels.shape[:2]), None, None, **more)
+    return Face("", Photo(pixels), Crop.middle(*pixels.shape[:2]), np.zeros((1, 1)), None, **more)
 
 
 def distance(a, b):

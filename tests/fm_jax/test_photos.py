@@ -67,13 +67,14 @@ def assert_only_the_head_changed(result):
 @pytest.mark.filterwarnings("ignore:.*has no inner mouth")
 @pytest.mark.parametrize("part", ["nose", "brows", "mouth"])
 def test_the_result_parses_nearer_to_the_edited_mask(editor, me, friend, part):
-    result = editor.swap(me, **{part: friend})
+    donor = editor.model.edit(friend.mask, big_nose=2) if part == "nose" else friend  # Their noses are much alike.
+    result = editor.swap(me, **{part: donor})
     assert_only_the_head_changed(result)
     found, edited, original = (
         masks.plane(mask, FACE.select(part))
         for mask in (
             editor.parser(result),
-            me.to_photo(editor.model.swap(me.mask, **{part: friend.mask})),
+            me.to_photo(editor.model.swap(me.mask, **{part: getattr(donor, "mask", donor)})),
             me.photo_mask(),
         )
     )

@@ -9,7 +9,7 @@ from flax import traverse_util
 import fm_jax
 import s2f_jax
 from configs import classifier as classifier_presets
-from configs import fm, painter, parser, renderer, s2f
+from configs import detector, fm, painter, parser, renderer, s2f
 from face_core import classifier
 from face_core.training import checkpoints
 from face_core.training.task import TrainState
@@ -35,6 +35,7 @@ PRACTICE |= {"model.layout_channels": 2, "losses.stillness": 1.0, "augment.outli
 MODELS = {
     "frankenmask": (lambda: fm.get_config("tiny"), fm_jax.train),
     "frankenmask_compact": (compact, fm_jax.train),
+    "detector": (lambda: detector.get_config("tiny"), fm_jax.train),
     "painter": (lambda: painter.get_config("tiny"), fm_jax.train),
     "parser": (lambda: parser.get_config("tiny"), fm_jax.train),
     "renderer": (lambda: renderer.get_config("tiny"), fm_jax.train),

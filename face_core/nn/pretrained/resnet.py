@@ -81,3 +81,12 @@ def load(source: str, width: int = 64, stages: int = 4) -> dict[str, Any]:
     trunk = traverse_util.unflatten_dict(flat)
     bundle.check_weights(trunk, ResNet(width, stages).first_weights, source)
     return trunk
+
+
+def with_unit_filters(trunk: dict[str, Any]) -> dict[str, Any]:
+    """The same function, with each filter's length moved into its scale, so that one rate suits any weights."""
+    lengths = {name: np.sqrt((layer["kernel"] ** 2).sum((0, 1, 2))) + 1e-8 for name, layer in trunk.items()}
+    return {
+        name: layer | {"kernel": layer["kernel"] / lengths[name], "scale": layer["scale"] * lengths[name]}
+        for name, layer in trunk.items()
+    }

@@ -1,5 +1,7 @@
 """Finds faces in a photo and labels their parts."""
 
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,9 @@ from face_core.io import PathLike, batching, bundle, images, profiles
 from face_core.io.stored_model import StoredModel
 from face_core.nn import pictures, precision
 from face_core.parts import Classes
-from face_core.photo import alignment
 from face_core.photo.crops import Crop, Photo
-from face_core.photo.face import SIDE, Face
+from face_core.photo.detector.api import SMALLEST_FACE, Detector
+from face_core.photo.face import Face
 from face_core.photo.parser.model import FIELDS, KIND, ParserNet, labels_at
 from face_core.runtime import parallel
 from face_core.runtime.caches import LRUCache
@@ -35,10 +37,9 @@ def _labels_at(logits: np.ndarray, side: int) -> np.ndarray:
 
 
 @jax.jit(static_argnums=0)
-def _logits(network: ParserNet, params: Any, photo: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _logits(network: ParserNet, params: Any, photo: jax.Array) -> jax.Array:
     with precision.matmul_precision(network.dtype):
-        logits = network.bind({"params": params})(pictures.to_signed(photo[None], network.resolution))[0]
-    return logits, jax.nn.softmax(logits)
+        return network.bind({"params": params})(pictures.to_signed(photo[None], network.resolution))[0]
 
 
 class Parser(StoredModel):
@@ -46,14 +47,15 @@ class Parser(StoredModel):
 
     kind, shipped = KIND, Path(__file__).with_name("weights")
 
-    def __init__(self, stored: bundle.Bundle, dtype: str = "auto") -> None:
+    def __init__(self, stored: bundle.Bundle, dtype: str = "auto", detector: Detector | None = None) -> None:
         super().__init__(stored, dtype)
+        self.detector = detector or Detector.load(dtype=dtype)
         self.classes, params = Classes(tuple(self.description["classes"])), stored.networks.get(KIND, {})
         self._network = ParserNet(len(self.classes), dtype=precision.compute_dtype(dtype), **self.description["model"])
         if not stored.is_checked:
             bundle.check_weights(params, self._network.first_weights, "The parser")
         self.resolution, self._params = self._network.resolution, jax.device_put(bundle.in_float32(params))
-        self._cache, self._threads = LRUCache[tuple[np.ndarray, np.ndarray]](_REMEMBERED_VIEWS), parallel.JitPool()
+        self._cache, self._threads = LRUCache[np.ndarray](_REMEMBERED_VIEWS), parallel.JitPool()
 
     def __call__(self, photo: PhotoLike | list[PhotoLike], face: int | None = None, aligned: bool = False) -> Any:
         """Returns uint8 class ids, as (height, width).
@@ -77,23 +79,41 @@ class Parser(StoredModel):
             return photo
         if face is not None and (not isinstance(face, int | np.integer) or face < 1):
             raise InputError(f"Faces are counted from 1, the largest, so {face!r} names none.")
-        name = batching.name_of(photo, name)
-        pixels, alpha = images.colours_and_alpha(picture := images.open_any(photo, name))
-        whole, number = Photo(pixels), face or 1
-        crops = (
-            alignment.find(whole, self._class_probabilities, number)
-            if self.classes.is_face
-            else [Crop.middle(*pixels.shape[:2])]
-        )
-        if not crops:
-            raise NoFaceError(f"No face was found in {name}. It must be 40 px or wider, and not mostly hidden.", name)
-        places = ", ".join(f"{n} at x {c.centre.real:.0f}, y {c.centre.imag:.0f}" for n, c in enumerate(crops, 1))
-        if number > len(crops):
+        name, number, seen = batching.name_of(photo, name), face or 1, list[Face]()
+        for batch in self._search(photo, name):
+            if len(seen := seen + batch) >= number:
+                break
+        if not seen:
+            raise NoFaceError(
+                f"No face was found in {name}. It must be {SMALLEST_FACE} px or wider, and not mostly hidden.", name
+            )
+        centres = (other.crop.centre for other in seen)
+        places = ", ".join(f"{n} at x {c.real:.0f}, y {c.imag:.0f}" for n, c in enumerate(centres, 1))
+        if number > len(seen):
             raise PictureError(f"{name} has no face {number}. Its faces are: {places}.", name)
-        if face is None and len(crops) > 1:
+        if face is None and len(seen) > 1:
             notify(f"{name} shows several faces: {places}. The largest is used; --face or --donor-face picks another.")
-        crop = crops[number - 1]
-        return Face(name, whole, crop, self._parse(whole, crop, SIDE), self._parse, alpha, profiles.of_rgb(picture))
+        return seen[number - 1]
+
+    def faces(self, photo: PhotoLike, name: str = "The photo") -> list[Face]:
+        """Returns every `Face` of `photo`, largest first, or none. Each is labelled when its mask is first read."""
+        if isinstance(photo, Face):
+            return [photo]
+        return list(itertools.chain(*self._search(photo, batching.name_of(photo, name))))
+
+    def _search(self, source: np.ndarray | Image.Image | PathLike, name: str) -> Iterator[list[Face]]:
+        pixels, alpha = images.colours_and_alpha(picture := images.open_any(source, name))
+        photo, middle = Photo(pixels), Crop.middle(*pixels.shape[:2])
+
+        def framed(crop: Crop) -> Face:
+            return Face(name, photo, crop, None, self._parse, alpha, profiles.of_rgb(picture))
+
+        if not self.classes.is_face:
+            yield [framed(middle)]
+            return
+        for batch in self.detector.search(photo):
+            crops = (face.crop for face in batch if not face.is_drawn)
+            yield [framed(middle if photo.is_aligned_to(crop) else crop) for crop in crops]
 
     def evaluate(self, data: PathLike | None = None, split: str | None = None) -> dict[str, Any]:
         """Returns pixel accuracy, each class's IoU and mIoU on the aligned test photos of `split` in `data`."""
@@ -109,19 +129,14 @@ class Parser(StoredModel):
         """Labels the square RGB pixels of an aligned face, without looking for the face."""
         return self._parse(Photo(pixels), Crop.middle(len(pixels), len(pixels)), len(pixels))
 
-    def _cached_logits(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Also probabilities. Finding an aligned face and labelling it, at any size, all see the same pixels."""
+    def _cached_logits(self, pixels: np.ndarray) -> np.ndarray:
+        """Labelling an aligned face at any size sees the same pixels."""
         seen = self._cache.get(key := pixels.tobytes())
-        return seen or self._cache.put(key, jax.device_get(_logits(self._network, self._params, pixels)))
-
-    def _class_probabilities(self, photo: Photo, crop: Crop) -> np.ndarray:
-        """Zero outside the photo, where the parser would see parts in the reflection."""
-        _, probabilities = self._cached_logits(photo.cut(crop, self.resolution))
-        return probabilities * photo.covers(crop, len(probabilities))[..., None]
+        return self._cache.put(key, np.asarray(_logits(self._network, self._params, pixels))) if seen is None else seen
 
     def _parse(self, photo: Photo, crop: Crop, side: int) -> np.ndarray:
         """The mean of the photo's logits and its mirror image's, where the classes say what a mirror does."""
-        logits, _ = self._cached_logits(pixels := photo.cut(crop, self.resolution))
+        logits = self._cached_logits(pixels := photo.cut(crop, self.resolution))
         if not self.classes.is_numbered:
-            logits = logits + self._cached_logits(pixels[:, ::-1])[0][:, ::-1].take(self.classes.mirrored(), -1)
+            logits = logits + self._cached_logits(pixels[:, ::-1])[:, ::-1].take(self.classes.mirrored(), -1)
         return np.ascontiguousarray(_labels_at(logits, side))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8
 from ml_collections import ConfigDict
@@ -14,9 +13,9 @@ from face_core.errors import InputError
 from face_core.metrics import segmentation
 from face_core.nn import distances, pictures, precision
 from face_core.nn.pretrained import resnet
-from face_core.photo.parser.augment import augment, with_neighbour
+from face_core.photo.parser.augment import augment
 from face_core.photo.parser.model import FIELDS, KIND, SIDE_STEP, STAGES, ParserNet, labels_at
-from face_core.training import gradients
+from face_core.training import gradients, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 
@@ -35,50 +34,24 @@ def losses(
     return {"cross_entropy": cross_entropy.mean(), "dice": dice.mean(1, where=true.sum(-1) > 0).mean()}
 
 
-def _optimizer(config: ConfigDict, steps: int) -> optax.GradientTransformation:
-    """Muon for the kernels, each as a matrix, and Adam for the rest. The pretrained trunk moves more slowly."""
-    rate, as_matrix = gradients.schedule(config, steps), optax.contrib.MuonDimensionNumbers((0, 1, 2), 3)
-
-    def matrices(params: Tree) -> Tree:
-        return jax.tree.map(lambda weights: as_matrix if weights.ndim == 4 else None, params)
-
-    def in_trunk(params: Tree) -> Tree:
-        return {name: name == "trunk" for name in params}
-
-    def adam_rate(step: Array) -> Array:
-        return config.adam_share * rate(step)
-
-    muon = optax.contrib.muon(
-        rate, ns_steps=4, beta=0.9, adam_learning_rate=adam_rate, muon_weight_dimension_numbers=matrices
-    )
-    return optax.chain(optax.clip_by_global_norm(1.0), muon, optax.masked(optax.scale(config.trunk_share), in_trunk))
-
-
-def _with_unit_filters(trunk: Tree) -> Tree:
-    """The same function, with each filter's length moved into its scale, so that one rate suits any weights."""
-    lengths = {name: np.sqrt((layer["kernel"] ** 2).sum((0, 1, 2))) + 1e-8 for name, layer in trunk.items()}
-    return {
-        name: layer | {"kernel": layer["kernel"] / lengths[name], "scale": layer["scale"] * lengths[name]}
-        for name, layer in trunk.items()
-    }
-
-
 def build_task(config: ConfigDict) -> Job:
     if config.model.resolution <= 0 or config.model.resolution % SIDE_STEP:
         raise InputError(f"model.resolution must be a multiple of {SIDE_STEP}, not {config.model.resolution}.")
     trunk = resnet.load(config.pretrained, config.model.width, STAGES) if config.pretrained else None
+    first = warm_start.load(config.get("init_from", ""), KIND)
     data = load_data(config, FIELDS, config.model.resolution, paper_split="frankenmask")
-    classes, optimizer = data.dataset.classes, _optimizer(config.optimizer, steps := data.steps(config))
+    classes, optimizer = data.dataset.classes, gradients.muon(config.optimizer, steps := data.steps(config))
     net = ParserNet(len(classes), dtype=precision.compute_dtype(config.dtype), **config.model)
 
     def init(key: PRNGKeyArray) -> TrainState:
-        params = net.first_weights(key) | ({"trunk": _with_unit_filters(trunk)} if trunk else {})
-        return TrainState.create({KIND: params}, {KIND: optimizer})
+        params = net.first_weights(key) | ({"trunk": resnet.with_unit_filters(trunk)} if trunk else {})
+        return TrainState.create(warm_start.adopt({KIND: params}, first), {KIND: optimizer})
 
-    def loss(params: Tree, examples: tuple[DeviceBatch, PRNGKeyArray]) -> tuple[Array, Metrics]:
+    def loss(params: Tree, examples: tuple[Tree, PRNGKeyArray]) -> tuple[Array, Metrics]:
         batch, keys = examples
-        photos, labels, counted = jax.vmap(augment, (0, 0, 0, None))(
-            batch["photo"], batch["mask"], keys, classes.mirrored()
+        photos, masks = batch["face"]
+        photos, labels, counted = jax.vmap(augment, (0, 0, 0, None, 0))(
+            photos, masks, keys, classes.mirrored(), batch["other"]
         )
         terms = losses(net.bind({"params": params})(jax.lax.optimization_barrier(photos)), labels, counted)
         value = terms["cross_entropy"] + config.dice_weight * terms["dice"]
@@ -87,11 +60,9 @@ def build_task(config: ConfigDict) -> Job:
     descend = gradients.descent(KIND, optimizer, loss, accumulation_steps(config))
 
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
-        neighbour_key, key = jax.random.split(key)
-        photos, masks = pictures.to_signed(batch["image"], net.resolution), batch["mask"]
-        keys = jax.random.split(neighbour_key, len(masks))
-        photos = jax.vmap(with_neighbour)(photos, masks, jnp.roll(photos, 1, 0), jnp.roll(masks, 1, 0), keys)
-        return descend(state, {"photo": photos, "mask": masks}, key)
+        face = pictures.to_signed(batch["image"], net.resolution), batch["mask"]
+        other = tuple(jnp.roll(field, 1, 0) for field in face) if classes.is_face else None
+        return descend(state, {"face": face, "other": other}, key)
 
     def parse(state: TrainState, batch: DeviceBatch) -> Array:
         logits = net.bind({"params": state.weights(KIND)})(pictures.to_signed(batch["image"], net.resolution))

@@ -1,0 +1,1 @@
+"""Finds faces in photos and drawings, at any size and turn."""

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from PIL import Image
 from tqdm import tqdm
@@ -52,7 +53,11 @@ class Converted(NamedTuple):
 def in_parallel[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], title: str
 ) -> Iterator[Result]:
-    with contextlib.closing(parallel.stream(function, items, min(parallel.CORES, _MOST_THREADS))) as results:
+    results = parallel.stream(function, items, min(parallel.CORES, _MOST_THREADS))
+    with contextlib.ExitStack() as stack:
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        stack.enter_context(contextlib.closing(results))
+        cv2.setNumThreads(1)  # Every core has a face of its own already.
         yield from tqdm(results, title, len(items), leave=False, unit=" faces", disable=None)
 
 

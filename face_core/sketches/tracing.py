@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 from skimage import morphology
 
 from face_core.sketches import SIDE
@@ -12,6 +11,11 @@ _HED_THRESHOLD = 25 / 255
 _RIDGE_SHARE = 0.059
 _FAINTEST_SLOPE = 0.004
 _LIGHTNESS = (np.arange(256, dtype=np.float32) / 255 + 0.02) ** 0.7
+_OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1.15, -1.15, 0], [0, 1.37, -1.37]])  # Of red, green and blue.
+_ACROSS = np.array([[-0.5, 0, 0.5]], np.float32)
+_DOWN = _ACROSS.T
+_ALONG = np.linspace(0, 1, SIDE, dtype=np.float32)
+_FAVOUR = 1 + 0.5 * np.outer(np.exp(-15 * (_ALONG - 0.6) ** 2), np.exp(-25 * (_ALONG - 0.5) ** 2))
 # A stroke's grey says how much of the ink is in bolder strokes, so that training can leave detail out.
 _INK_IN_BOLDER_STROKES, _GREYS = (0.45, 0.65, 0.85), np.array([0, 32, 64, 96], np.uint8)
 
@@ -23,15 +27,18 @@ def fit(photo: Image.Image) -> np.ndarray:
 def trace(photo: Image.Image) -> np.ndarray:
     """The weight-free sketch of an RGB photo. Its constants were fitted to HED sketches of ten training faces."""
     edges = _colour_edges(fit(photo))
-    ridges = _ridges(edges, smoothing=1.0, floor=np.median(edges))
-    strokes = _strokes(ridges > np.quantile(ridges, 1 - _RIDGE_SHARE), shortest=7)
-    lengths, boldness = (np.bincount(strokes.ravel(), weights) for weights in (None, edges.ravel()))
+    ridges = _ridges(edges, smoothing=1.0, floor=_quantile(edges[::2, ::2], 0.5))
+    strokes = _strokes(ridges > _quantile(ridges, 1 - _RIDGE_SHARE), shortest=7)
+    ink = np.flatnonzero(strokes > 0)
+    lengths, boldness = (np.bincount(strokes.take(ink), weights, 1) for weights in (None, edges.take(ink)))
     order = 1 + np.argsort(-boldness[1:], kind="stable")
     greys = np.full(len(lengths), 255, np.uint8)
     greys[order] = _GREYS[
         np.digitize((lengths[order].cumsum() - lengths[order]) / lengths[order].sum(), _INK_IN_BOLDER_STROKES)
     ]
-    return greys[strokes]
+    sketch = np.full(strokes.shape, 255, np.uint8)
+    sketch.put(ink, greys[strokes.take(ink)])
+    return sketch
 
 
 def simplify(edges: np.ndarray) -> np.ndarray:
@@ -45,38 +52,54 @@ def _blurred(plane: np.ndarray, spread: float, reach: float = 3) -> np.ndarray:
     return cv2.GaussianBlur(plane, (2 * int(reach * spread + 0.5) + 1,) * 2, spread, borderType=cv2.BORDER_REFLECT)
 
 
+def _quantile(plane: np.ndarray, share: float) -> float:
+    """NumPy sorts floats several times as fast as `np.quantile` selects one."""
+    return np.sort(plane, None)[int(share * plane.size)]
+
+
+def _power(plane: np.ndarray, exponent: float) -> np.ndarray:
+    """Several times as fast as `**`."""
+    return cv2.exp(exponent * cv2.log(plane + 1e-12))
+
+
+def _derivative(plane: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    return cv2.filter2D(plane, -1, direction, borderType=cv2.BORDER_REPLICATE)
+
+
 def _colour_edges(photo: np.ndarray) -> np.ndarray:
     """Edges that show at two scales, weakened amid texture and favoured where an aligned face has its features."""
-    red, green, blue = (cv2.LUT(plane, _LIGHTNESS) for plane in cv2.split(photo))
-    opponents = (red + green + blue) / 3, 1.15 * (red - green), 1.37 * (green - blue)
+    opponents = cv2.transform(cv2.LUT(photo, _LIGHTNESS), _OPPONENTS)
 
     def slope(scale: float) -> np.ndarray:
-        return np.sqrt(np.asarray(sum(d**2 for plane in opponents for d in np.gradient(_blurred(plane, scale)))))
+        smooth = _blurred(opponents, scale)
+        across, down = _derivative(smooth, _ACROSS), _derivative(smooth, _DOWN)
+        return np.sqrt(cv2.transform(cv2.accumulateSquare(across, cv2.multiply(down, down)), np.ones((1, 3))))
 
-    edges = (fine := slope(0.72)) * slope(2.4) ** 0.73
-    edges /= (_blurred(edges, 4.4) + 0.5 * edges.mean() + 1e-9) ** 0.81
-    edges[fine < _FAINTEST_SLOPE] = 0  # The division would raise the bands of a smooth gradient to lines.
-    along = np.linspace(0, 1, SIDE, dtype=np.float32)
-    return edges * (1 + 0.5 * np.outer(np.exp(-15 * (along - 0.6) ** 2), np.exp(-25 * (along - 0.5) ** 2)))
+    edges = (fine := slope(0.72)) * _power(slope(2.4), 0.73)
+    edges /= _power(_blurred(edges, 4.4) + 0.5 * edges.mean() + 1e-9, 0.81)
+    # The division would raise the bands of a smooth gradient to lines.
+    return edges * (fine >= _FAINTEST_SLOPE) * _FAVOUR
 
 
 def _ridges(edges: np.ndarray, smoothing: float, floor: float) -> np.ndarray:
     """Non-maximum suppression: keeps what is above `floor` and highest across the direction of strongest curvature."""
-    down, across = np.gradient(_blurred(edges, smoothing, reach=4))
-    down_down, mixed = np.gradient(down)
-    across_across = np.gradient(across, axis=1)
-    # On a ridge's flank the curvature has the other sign.
-    convex = np.where(down_down + across_across > 0, np.float32(1), np.float32(-1))
-    angle = np.arctan2(2 * convex * mixed, convex * (across_across - down_down)) / 2
-    step, places = cv2.merge([np.cos(angle), np.sin(angle)]), cv2.merge(list(np.indices(edges.shape, np.float32)[::-1]))
+    smooth = _blurred(edges, smoothing, reach=4)
+    down = _derivative(smooth, _DOWN)
+    down_down, mixed = _derivative(down, _DOWN), _derivative(down, _ACROSS)
+    across_across = _derivative(_derivative(smooth, _ACROSS), _ACROSS)
+    convex = np.copysign(1, down_down + across_across)  # On a ridge's flank the curvature has the other sign.
+    angle = cv2.phase(convex * (across_across - down_down), 2 * convex * mixed) / 2
+    right, below = cv2.polarToCart(np.ones_like(angle), angle)
+    y, x = np.indices(edges.shape, np.float32, sparse=True)
     beside = [
-        cv2.remap(edges, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        for at in (places + step, places - step)
+        cv2.remap(edges, *at, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        for at in ((x + right, y + below), (x - right, y - below))
     ]
     return edges * ((edges > floor) & (1.01 * edges >= np.maximum(*beside)))
 
 
 def _strokes(ink: np.ndarray, shortest: int) -> np.ndarray:
     """Thins the ink and numbers its pieces from 1. Short pieces are dropped."""
-    pieces, _ = ndimage.label(morphology.skeletonize(ink), np.ones((3, 3)))
-    return np.where(np.bincount(pieces.ravel())[pieces] >= shortest, pieces, 0)
+    lines = morphology.skeletonize(ink)
+    count, pieces = cv2.connectedComponents(lines.astype(np.uint8))
+    return (np.arange(count) * (np.bincount(pieces[lines], minlength=count) >= shortest)).take(pieces)

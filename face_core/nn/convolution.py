@@ -14,7 +14,8 @@ from face_core.nn import Kernel, Maps, winograd
 
 LAYOUT = "NHWC", "HWIO", "NHWC"
 
-_TILED_CHANNELS, _TILED_SIDE = 64, 16
+# Where tiles start to pay, for a whole convolution and for its kernel's gradient alone. Measured on AVX2 cores.
+_TILED_CHANNELS, _TILED_SIDE, _TILED_GRADIENT_CHANNELS = 64, 16, 16
 _THREE_TAPS = winograd.scheme(3)
 
 
@@ -58,10 +59,14 @@ def _by_patches(x: Maps, kernel: Array, stride: int, padding: int, layout: str =
     windows = patches(x, kernel.shape[1], stride, padding)
     if layout == "HWIO":
         return pointwise(windows, kernel)
-    rows, matrix = windows.reshape(-1, windows.shape[-1]), kernel.reshape(len(kernel), -1).astype(x.dtype)
-    if 8 * len(rows) < len(matrix):  # With few rows, the product is faster with the kernel on the left.
-        return jnp.moveaxis((matrix @ rows.T).reshape(-1, *windows.shape[:3]), 0, -1)
-    return (rows @ matrix.T).reshape(*windows.shape[:3], -1)
+    return _times_transposed(windows, kernel.reshape(len(kernel), -1))
+
+
+def _times_transposed(x: Maps, matrix: Array) -> Maps:
+    rows, matrix = x.reshape(-1, x.shape[-1]), matrix.astype(x.dtype)
+    if 8 * len(rows) < len(matrix):  # With few rows, the product is faster with the matrix on the left.
+        return jnp.moveaxis((matrix @ rows.T).reshape(-1, *x.shape[:3]), 0, -1)
+    return (rows @ matrix.T).reshape(*x.shape[:3], -1)
 
 
 def native_transposed(x: Maps, kernel: Kernel) -> Maps:
@@ -69,18 +74,22 @@ def native_transposed(x: Maps, kernel: Kernel) -> Maps:
     return lax.conv_general_dilated(x, flipped, (1, 1), [(2, 2)] * 2, (2, 2), dimension_numbers=LAYOUT)
 
 
-def transposed(x: Maps, kernel: Kernel) -> Maps:
-    """A transposed 3x3 convolution of stride 2, which makes a side of n into 2n + 1."""
-    if not on_cpu():
-        return native_transposed(x, kernel)
-    # Multiplies each pixel by the nine taps, and adds up those that land together. No product meets a zero.
-    taps = [[pointwise(x, tap) for tap in row] for row in kernel]
+def _transposed_by_taps(x: Maps, matrix: Array) -> Maps:
+    """Multiplies each pixel by the nine taps, and adds up those that land together. No product meets a zero."""
+    taps = _times_transposed(x, matrix).reshape(*x.shape[:3], 3, 3, -1)
 
     def landing(y: int, x: int) -> Array:
-        return jnp.pad(taps[y][x], ((0, 0), (y // 2, 1 - y // 2), (x // 2, 1 - x // 2), (0, 0)))
+        return jnp.pad(taps[..., y, x, :], ((0, 0), (y // 2, 1 - y // 2), (x // 2, 1 - x // 2), (0, 0)))
 
     phases = [sum(landing(y, x) for y in range(p, 3, 2) for x in range(q, 3, 2)) for p in (0, 1) for q in (0, 1)]
     return interleave(jnp.concatenate(phases, -1))[:, :-1, :-1]
+
+
+def transposed() -> Form:
+    """A transposed 3x3 convolution of stride 2, which makes a side of n into 2n + 1."""
+    if not on_cpu():
+        return Form(native_transposed)
+    return Form(_transposed_by_taps, lambda kernel: einops.rearrange(kernel, "y x i o -> (y x o) i"))
 
 
 def pointwise(x: Maps, kernel: Array) -> Maps:
@@ -97,18 +106,45 @@ def interleave(phases: Maps) -> Maps:
     return einops.rearrange(phases, "b y x (p q c) -> b (y p) (x q) c", p=2, q=2)
 
 
-def suits_tiles(x: Maps, least_side: int) -> bool:
+def suits_tiles(x: Maps, least_side: int = _TILED_SIDE, least_channels: int = _TILED_CHANNELS) -> bool:
     """Winograd's tiles pay on a CPU, for wide maps that are large enough to outweigh the larger kernel."""
     fits = all(side >= least_side and side % (2 * winograd.TILE) == 0 for side in x.shape[1:3])
-    return on_cpu() and x.dtype == jnp.float32 and fits and x.shape[-1] >= _TILED_CHANNELS
+    return on_cpu() and x.dtype == jnp.float32 and fits and x.shape[-1] >= least_channels
+
+
+_TILED = Form(_THREE_TAPS.convolve, _THREE_TAPS.transform)
+
+
+@jax.custom_vjp
+def _narrow(x: Maps, kernel: Kernel) -> Maps:
+    """XLA convolves narrow maps well, but takes three times as long as tiles do for the kernel's gradient."""
+    return native(x, kernel, padding=1)
+
+
+def _narrow_gradients(inputs: tuple[Maps, Kernel], gradient: Maps) -> tuple[Maps, Kernel]:
+    x, kernel = inputs
+    _, to_kernel = jax.vjp(functools.partial(_TILED, x), kernel)
+    return _narrow(gradient, kernel[::-1, ::-1].mT), *to_kernel(gradient)
+
+
+_narrow.defvjp(lambda *inputs: (_narrow(*inputs), inputs), _narrow_gradients)
+
+
+def outputs_first(stride: int, padding: int) -> Form:
+    """`general`, with the kernel stored as OHWI. Where it outweighs the maps, a CPU then reads it twice as fast."""
+    apply = functools.partial(general, stride=stride, padding=padding, layout="OHWI")
+    return Form(apply, lambda kernel: jnp.moveaxis(kernel, -1, 0))
 
 
 def form3x3(x: Maps) -> Form:
     """A zero-padded 3x3 convolution of maps like `x`."""
-    if suits_tiles(x, _TILED_SIDE):
-        return Form(_THREE_TAPS.convolve, _THREE_TAPS.transform)
-    is_small_and_wide = on_cpu() and x.shape[1] < _TILED_SIDE and x.shape[-1] >= _TILED_CHANNELS
-    return Form(functools.partial(_by_patches if is_small_and_wide else native, stride=1, padding=1))
+    if suits_tiles(x):
+        return _TILED
+    if suits_tiles(x, least_channels=_TILED_GRADIENT_CHANNELS):
+        return Form(_narrow)
+    if on_cpu() and x.shape[1] < _TILED_SIDE and x.shape[-1] >= _TILED_CHANNELS:
+        return outputs_first(stride=1, padding=1)
+    return Form(functools.partial(native, padding=1))
 
 
 def conv3x3(x: Maps, kernel: Kernel) -> Maps:

@@ -36,11 +36,13 @@ def to_labels(logits: Float[Array, "batch side side classes"]) -> Labels:
     return labels
 
 
+def keeps_derived(module: nn.Module, name: str = "prepared") -> bool:
+    return module.has_variable(DERIVED, name) or module.is_mutable_collection(DERIVED)
+
+
 def derived(module: nn.Module, name: str, compute: Callable[[], Array]) -> Array:
     """A value that depends on weights alone. Inference computes it once, and keeps it in the `derived` collection."""
-    if module.has_variable(DERIVED, name) or module.is_mutable_collection(DERIVED):
-        return module.variable(DERIVED, name, compute).value
-    return compute()
+    return module.variable(DERIVED, name, compute).value if keeps_derived(module, name) else compute()
 
 
 def convolve(module: nn.Module, x: Maps, kernel: Kernel, form: Form | None = None) -> Maps:

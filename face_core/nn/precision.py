@@ -18,5 +18,9 @@ def compute_dtype(name: str = "auto") -> DTypeLike:
 
 
 def matmul_precision(dtype: DTypeLike) -> Any:
-    """A context in which float32 means float32: accelerators otherwise multiply with fewer bits."""
-    return jax.default_matmul_precision("highest" if dtype == jnp.float32 else "default")
+    """A context in which float32 means float32: accelerators otherwise multiply with fewer bits.
+
+    A CPU never does, and asking it for the highest precision makes its matrix-vector products five times slower.
+    """
+    is_rounded = dtype == jnp.float32 and jax.default_backend() != "cpu"
+    return jax.default_matmul_precision("highest" if is_rounded else "default")

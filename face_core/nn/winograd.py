@@ -39,8 +39,8 @@ class Scheme:
     outputs: np.ndarray
 
     def transform(self, kernel: Array) -> Array:
-        """Takes (taps, taps, inputs, outputs) to (products, inputs, outputs)."""
-        return _mix(self.kernel, lax.collapse(kernel, 0, 2))
+        """Takes (taps, taps, inputs, outputs) to (products, outputs, inputs), in which order XLA reads it fastest."""
+        return _mix(self.kernel, lax.collapse(kernel.mT, 0, 2))
 
     def convolve(self, x: Maps, transformed: Array) -> Maps:
         tiles = _mix(self.outputs, _multiply(split(self.inputs, x), transformed))
@@ -73,7 +73,7 @@ def _mix(matrix: np.ndarray, x: Array) -> Array:
 
 
 def _multiply(tiles: Tiles, transformed: Array) -> Tiles:
-    return (tiles.reshape(len(tiles), -1, tiles.shape[-1]) @ transformed).reshape(*tiles.shape[:-1], -1)
+    return (tiles.reshape(len(tiles), -1, tiles.shape[-1]) @ transformed.mT).reshape(*tiles.shape[:-1], -1)
 
 
 def weighted_sum(terms: Iterable[tuple[float, Array]]) -> Array:

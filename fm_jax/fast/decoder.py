@@ -1,7 +1,5 @@
 """The decoder's layers, rewritten to work at the low resolution and to stream their large kernels."""
 
-import math
-
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -14,9 +12,6 @@ _SMALL_SIDE = 8
 
 def project(_: Decoder, flat: Array, kernel: Float[Array, "outputs inputs"]) -> Array:
     """For few rows and a kernel of many megabytes."""
-    if len(flat) == 1:  # As a batch of blocks, a matrix-vector product is shared among threads.
-        blocks = kernel.reshape(math.gcd(len(kernel), 8), -1, flat.shape[1])
-        return jnp.einsum("boi,bi->bo", blocks, flat.repeat(len(blocks), 0)).reshape(1, -1)
     return (kernel @ flat.T).T
 
 

@@ -54,16 +54,18 @@ def downsampling(x: Maps, kernel: Kernel) -> Form:
         return Form(lambda x, kernel: convolution.pointwise(winograd.split(_HALVING, x)[0], kernel))
     if convolution.suits_tiles(x, _TILED_SIDE):
         return Form(_TILED.convolve, _TILED.transform)
-    return Form(lambda x, kernel: convolution.strided(_blur(x, 2), kernel))
+    strided = convolution.outputs_first(stride=2, padding=0)
+    return Form(lambda x, prepared: strided.apply(_blur(x, 2), prepared), strided.prepare)
 
 
 def upsampling(x: Maps, kernel: Kernel) -> Form:
     """A transposed 3x3 convolution of stride 2, then the blur with gain 4."""
     if _folds(kernel):
         return Form(lambda x, phases: convolution.interleave(convolution.native(x, phases, padding=1)), _four_phases)
-    if convolution.suits_tiles(x, _TILED_SIDE):
+    if convolution.suits_tiles(x, _TILED_SIDE // 2):
         return Form(_TILED.convolve_transposed, lambda kernel: _TILED.transform(4 * kernel))
-    return Form(lambda x, kernel: _blur(convolution.transposed(x, kernel), 1), lambda kernel: 4 * kernel)
+    spread = convolution.transposed()
+    return Form(lambda x, prepared: _blur(spread.apply(x, prepared), 1), lambda kernel: spread.prepare(4 * kernel))
 
 
 def _folds(kernel: Kernel) -> bool:

@@ -70,6 +70,12 @@ def test_every_form_of_convolution(form, monkeypatch):
         assert_same_function(lambda *both: resample.downsampling(*both)(*both), plain_down, x, taps, second_order=True)
 
 
+@pytest.mark.parametrize("shape", [(1, 16, 16, 16), (1, 4, 4, 64)], ids=["narrow", "small and wide"])
+def test_the_forms_that_a_size_chooses(shape):
+    x, kernel = noise(*shape), noise(3, 3, shape[-1], 4) / shape[-1]
+    assert_same_function(convolution.conv3x3, lambda *both: plain_conv(*both, 1, (1, 1)), x, kernel, second_order=True)
+
+
 def test_upsampling_a_picture():
     assert_same_function(
         lambda x: resample.upsample(None, x), lambda x: 4 * plain_blur(x, (2, 2), dilation=2), noise(2, 4, 4, 3)

@@ -53,7 +53,7 @@ class StyleEncoder(nn.Module):
         for stage in 1, 2:
             kernel = weights(self, 3, x.shape[-1], 2 * x.shape[-1], f"conv_{stage}")
             x = activate(convolution.strided(x, kernel, 1))
-        x = activate(convolution.transposed(x, weights(self, 3, x.shape[-1], 2 * x.shape[-1], "conv_3"))[:, 1:, 1:])
+        x = activate(convolution.transposed()(x, weights(self, 3, x.shape[-1], 2 * x.shape[-1], "conv_3"))[:, 1:, 1:])
         x = self.reflected_conv(x, weights(self, 3, x.shape[-1], self.style_size, "conv_4"))
         x = jnp.tanh(x + bias(self, self.style_size).astype(x.dtype))
         regions = jax.lax.collapse(regions, 1, 3).mT

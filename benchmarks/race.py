@@ -1,13 +1,13 @@
 """Gives every PyTorch variant a trial, and then lets the fastest take turns with frankenface on the same inputs."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from benchmarks.contender import Contender, Inputs
-from benchmarks.suite import Suite, Variant
+from benchmarks.suite import Suite, Timings, Variant
 
 OURS, BEST = "frankenface", "best"
 
@@ -22,7 +22,7 @@ class Race:
 
     def variants(self, kind: str) -> list[str]:
         def is_best(variant: Variant) -> bool:
-            return variant.gpu_only if self.platform == "gpu" else kind in variant.won
+            return variant.is_authors or (variant.gpu_only if self.platform == "gpu" else kind in variant.won)
 
         usable = {name: own for name, own in self.suite.variants.items() if self.platform == "gpu" or not own.gpu_only}
         return [name for name, own in usable.items() if name in self._wanted or (BEST in self._wanted and is_best(own))]
@@ -75,19 +75,29 @@ class Race:
         for contender in running.values():
             contender.close()
         batch = self.batch if kind == "training" else 1
-        return {"batch": batch, "trials": trials, "rows": self.suite.rows(timings), "profiles": profiles}
+        rows = self.suite.rows(timings) | self._authors_rows(trials, jobs)
+        return {"batch": batch, "trials": trials, "rows": rows, "profiles": profiles}
+
+    def _authors_rows(self, trials: dict[str, dict[str, float]], jobs: Iterable[str]) -> dict[str, Timings]:
+        """From the trials alone, since a third contender may not fit in memory beside the others."""
+        for name in (name for name, own in self.suite.variants.items() if own.is_authors and name in trials):
+            timings = {
+                job: {"baseline": name, "ours": [trials[OURS][job]], "theirs": [trials[name][job]]} for job in jobs
+            }
+            return {f"as the authors: {title}": row for title, row in self.suite.rows(timings).items()}
+        return {}
 
     def print_table(self, title: str, result: dict[str, Any]) -> None:
-        print(f"\n{f'{title}, batch ' + str(result['batch']) + ' (ms, median)':<46}{'ours':>10} {'PyTorch':>10}  ratio")
+        print(f"\n{f'{title}, batch ' + str(result['batch']) + ' (ms, median)':<60}{'ours':>10} {'PyTorch':>10}  ratio")
         for name, row in result["rows"].items():
             ratios = [theirs / ours for ours, theirs in zip(row["ours"], row["theirs"], strict=True)]
             times = f"{1000 * statistics.median(row['ours']):10.2f} {1000 * statistics.median(row['theirs']):10.2f}"
             spread = f"{(ratio := statistics.median(ratios)):5.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
             target = self.suite.targets.get(name, 0)
             verdict = f"  {'meets' if ratio >= target else 'SHORT of'} {target:g}x" if target else ""
-            print(f"{name:<46}{times}  {spread}  {row['baseline']}{verdict}")
+            print(f"{name:<60}{times}  {spread}  {row['baseline']}{verdict}")
         ours, theirs = (result["trials"][name] for name in (OURS, next(iter(result["rows"].values()))["baseline"]))
         for key, name in ("peak_gb", "peak memory, GB"), ("first_call_seconds", "first calls with compilation, s"):
-            print(f"{name:<46}{ours[key]:10.2f} {theirs[key]:10.2f}")
+            print(f"{name:<60}{ours[key]:10.2f} {theirs[key]:10.2f}")
         for job, shares in result["profiles"].items():
             print(f"profile of {job}: {', '.join(f'{kind} {share:.0%}' for kind, share in shares.items())}", flush=True)

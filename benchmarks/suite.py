@@ -10,12 +10,14 @@ class Variant(NamedTuple):
     """A form in which the PyTorch baseline is tried. `options` go to its network.
 
     `won` has the kinds of job at which it was the fastest on the CPU of docs/performance.md.
+    The one that `is_authors` runs their algorithm. The others take each saving of ours that is easy to write there.
     """
 
     options: Mapping[str, bool]
     compile_mode: str | None = None
     gpu_only: bool = False
     won: tuple[str, ...] = ()
+    is_authors: bool = False
 
 
 class Job(NamedTuple):

@@ -30,7 +30,7 @@ def _rows(jobs: Mapping[str, Timings]) -> dict[str, Timings]:
         return {"training step": jobs["train"]}
     return {
         "one mask reconstructed": jobs["reconstruct"],
-        # With no memory of faces, the cheapest swap encodes 18 planes and decodes: the work of a reconstruction.
+        # With no memory of faces, the cheapest swap encodes one plane for each part and decodes: the work of a reconstruction.
         "swap of seen faces; PyTorch encodes again": jobs["reconstruct"] | {"ours": jobs["swap"]["ours"]},
         "swap of seen faces; PyTorch keeps codes": jobs["swap"],
         **{title: jobs[job] for job, title in COMPACT_JOBS.items()},
@@ -45,7 +45,7 @@ SUITE = Suite(
         "compiled_library_norm": Variant({"batched": True, "library_norm": True}, "default"),
         "cuda_graphs": Variant({"batched": True, "library_norm": False}, "reduce-overhead", gpu_only=True),
         "channels_last": Variant({"batched": True, "library_norm": True}),
-        "eager": Variant({"batched": False, "library_norm": True}),
+        "eager": Variant({"batched": False, "library_norm": True}, is_authors=True),
     },
     jobs={
         "training": {"train": Job(1, 10)},

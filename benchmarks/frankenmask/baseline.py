@@ -10,11 +10,20 @@ from benchmarks.contender import Inputs, Workload
 from benchmarks.suite import Variant
 from face_core.parts import FACE
 from reference import parity
-from reference.pytorch.frankenmask import PARTS, FrankenMask
+from reference.pytorch.frankenmask import PARTS, FrankenMask, present_parts
 
 
 def _build(variant: Variant, device: str) -> FrankenMask:
     return FrankenMask(batched=variant.options["batched"], library_norm=variant.options["library_norm"]).to(device)
+
+
+def _inputs(masks: np.ndarray, variant: Variant, device: str) -> tuple[torch.Tensor, torch.Tensor | None]:
+    """A CUDA graph has one shape, so it encodes the absent parts too."""
+    labels = torch.from_numpy(masks).to(device, non_blocking=True)
+    if variant.is_authors or variant.gpu_only:
+        return labels, None
+    torch._dynamo.maybe_mark_dynamic(present := present_parts(labels), 0)
+    return labels, present
 
 
 def training(platform: str, variant: Variant) -> Workload:
@@ -27,7 +36,7 @@ def training(platform: str, variant: Variant) -> Workload:
         for batch in batches:
             optimizer.zero_grad()
             with torch_side.autocast(device):
-                loss = loss_of(torch.from_numpy(batch["mask"]).to(device, non_blocking=True))
+                loss = loss_of(*_inputs(batch["mask"], variant, device))
             loss.backward()
             optimizer.step()
         return loss.item()
@@ -47,7 +56,7 @@ def editing(platform: str, seen: Sequence[Inputs], variant: Variant) -> Workload
 
     def codes_of(mask: np.ndarray) -> torch.Tensor:
         with torch_side.autocast(device):
-            return encode(torch.from_numpy(mask[None]).to(device)).clone()
+            return encode(*_inputs(mask[None], variant, device)).clone()
 
     def mask_of(codes: torch.Tensor) -> np.ndarray:
         with torch_side.autocast(device):

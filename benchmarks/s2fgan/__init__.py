@@ -68,7 +68,8 @@ SUITE = Suite(
         "compiled_library_blur": Variant({"rewritten": True, "library_blur": True}, "default", won=("training",)),
         "cuda_graphs": Variant({"rewritten": True, "library_blur": False}, "reduce-overhead", gpu_only=True),
         "channels_last": Variant({"rewritten": True, "library_blur": True}),
-        "eager": Variant({"rewritten": False, "library_blur": True}, won=("editing",)),
+        "shared_pass": Variant({"rewritten": False, "library_blur": True}),
+        "eager": Variant({"rewritten": False, "library_blur": True}, won=("editing",), is_authors=True),
     },
     jobs={
         "training": {"train": Job(1, 5), "train_r1": Job(1, 2)},
@@ -76,5 +77,5 @@ SUITE = Suite(
     },
     batch=Job(4, 24),
     rows=_rows,
-    targets={"mean iteration": 2, "sketch to face": 1.5, "slider; PyTorch encodes again": 4},
+    targets={"mean iteration": 2, "sketch to face": 2, "slider; PyTorch encodes again": 4},
 )

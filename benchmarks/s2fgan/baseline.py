@@ -20,7 +20,7 @@ def _build(variant: Variant, device: str, dtype: torch.dtype = torch.float32) ->
 
 
 def training(platform: str, variant: Variant) -> Workload:
-    """The authors' order: the critic's step on faces drawn for it, R1, and then the generator's step."""
+    """The critic's step, R1, and then the generator's step. The authors draw the faces for each, and the rest once."""
     device, compiled = torch_side.start(platform, variant)
     model, augment = _build(variant, device), iteration.Augment(256, device)
     critic = [value for key, value in model.weights.items() if key.startswith("img_discriminator")]
@@ -42,13 +42,18 @@ def training(platform: str, variant: Variant) -> Workload:
     penalised = S2FGAN(model.weights, variant.options["rewritten"], library_blur=True)
 
     @compiled
-    def critic_loss(photos: torch.Tensor) -> torch.Tensor:
-        return iteration.critic_loss(model, augment(photos), augment(frozen.decode(frozen.encode_photo(photos))))
+    def draw(photos: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        codes = model.encode_photo(photos)
+        return codes, model.decode(codes)
 
     @compiled
-    def generator_loss(photos: torch.Tensor, sketches: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        codes = model.encode_photo(photos)
-        made = model.decode(codes)
+    def critic_loss(photos: torch.Tensor, made: torch.Tensor) -> torch.Tensor:
+        return iteration.critic_loss(model, augment(photos), augment(made))
+
+    @compiled
+    def generator_loss(
+        photos: torch.Tensor, sketches: torch.Tensor, labels: torch.Tensor, codes: torch.Tensor, made: torch.Tensor
+    ) -> torch.Tensor:
         pictures = iteration.picture_losses(frozen, blocks, made, augment(made), photos)
         return pictures + iteration.code_losses(model, codes, model.encode_sketch(sketches), labels)
 
@@ -65,14 +70,18 @@ def training(platform: str, variant: Variant) -> Workload:
             )
             photos = images.permute(0, 3, 1, 2) / 127.5 - 1
             with torch_side.autocast(device):
-                loss = critic_loss(photos)
+                with torch.set_grad_enabled(not variant.is_authors):
+                    codes, made = draw(photos)
+                loss = critic_loss(photos, made.detach())
             descend(critic_optimizer, loss)
             if with_r1:
                 with torch_side.autocast(device):
                     loss = s2fgan.R1_EVERY / 2 * iteration.r1(penalised, photos)
                 descend(critic_optimizer, loss)
             with torch_side.autocast(device):
-                loss = generator_loss(photos, sketches, labels.float())
+                loss = generator_loss(
+                    photos, sketches, labels.float(), *(draw(photos) if variant.is_authors else (codes, made))
+                )
             descend(optimizer, loss)
             with torch.no_grad():
                 torch._foreach_lerp_(averages, rest, 0.002)

@@ -55,16 +55,16 @@ def test_bad_checkpoints_are_refused(state, tmp_path):
 
 @pytest.mark.parametrize(("batched", "library_norm"), [(False, True), (True, True), (True, False)])
 def test_the_baseline_matches_the_parity_vectors(state, batched, library_norm):
-    from reference.pytorch.frankenmask import FrankenMask
+    from reference.pytorch.frankenmask import FrankenMask, present_parts
 
     baseline = FrankenMask(4, 64, batched, library_norm).eval()
     baseline.load_authors(state)
     expected = parity.vectors("fm_narrow")
     masks = torch.from_numpy(expected["masks"])
-    codes = baseline.encode(masks).detach()
+    codes = baseline.encode(masks, present_parts(masks)).detach()
     assert parity.relative_error(codes.numpy(), expected["codes"]) < 1e-3
     assert (baseline.draw(codes).numpy() != expected["labels"]).sum() < 20
-    (loss := baseline.loss(masks)).backward()
+    (loss := baseline.loss(masks, present_parts(masks))).backward()
     assert loss.item() == pytest.approx(expected["loss"], rel=1e-3)
     norms = [baseline.get_parameter(key).grad.norm().item() for key in expected["grad_keys"]]
     np.testing.assert_allclose(norms, expected["grad_norms"], rtol=1e-3)

@@ -3,8 +3,8 @@
 demo     python -m fm_jax.main --config=configs/painter.py
          A small network on procedural faces, or on `data.dir`. A few minutes on two cores, and no download.
 compact  python -m fm_jax.main --config=configs/painter.py:compact --config.data.dir=celeba
-         256 px with a critic on VGG16, for an accelerator.
-paper    The same, for ten times as long. The paper has no painter of its own.
+         The recipe of the shipped weights: 256 px, with a critic on VGG16. An hour on two cores.
+paper    Twice as wide and far longer, for an accelerator. The paper has no painter of its own.
 tiny     For tests.
 
 docs/painter.md has every field.
@@ -15,28 +15,31 @@ from ml_collections import ConfigDict
 from face_core.training.config import base_config, choose_preset
 
 
-def compact() -> ConfigDict:
-    config = base_config("painter_compact", kind="painter")
-    config.update(batch_size=32, num_train_steps=15_000, cpu_rows_at_once=2, log_every_steps=500)
-    config.update(vgg="timm/vgg16.tv_in1k", init_from="", balance=0.2, swap_share=0.3, ema_decay=0.998)
+def paper() -> ConfigDict:
+    config = base_config("painter_paper", kind="painter")
+    config.update(batch_size=32, num_train_steps=15_000, cpu_rows_at_once=4, log_every_steps=500)
+    config.update(vgg="timm/vgg16.tv_in1k", critic_stride=1, init_from="", balance=0.2, swap_share=0.3, ema_decay=0.998)
     config.data.in_memory = True
     config.model = {"resolution": 256, "width": 32}
     config.losses = {"pixel": 4.0, "perceptual": 4.0, "adversarial": 0.5}
     config.optimizer = {
-        "learning_rate": 1e-3,
-        "feature_critic_share": 0.5,
+        "learning_rate": 0.005,
+        "adam_share": 0.2,
+        "feature_critic_share": 0.1,
         "schedule": "linear",
         "warmup_steps": 100,
-        "beta1": 0.8,
         "beta2": 0.99,
-        "weight_decay": 0.01,
     }
     return config
 
 
-def paper() -> ConfigDict:
-    config = compact()
-    config.update(name="painter_paper", num_train_steps=10 * config.num_train_steps)
+def compact() -> ConfigDict:
+    config = paper()
+    config.update(name="painter_compact", batch_size=4, num_train_steps=1600, critic_stride=2, swap_share=0.2)
+    config.update(ema_decay=0.98, log_every_steps=50, checkpoint_every_steps=100)
+    config.model.width = 16
+    config.losses.adversarial = 0.2
+    config.optimizer.update(learning_rate=0.01, feature_critic_share=0.07, schedule="late_linear", warmup_steps=20)
     return config
 
 
@@ -46,7 +49,7 @@ def demo() -> ConfigDict:
     config.update(vgg="", ema_decay=0.95)
     config.data.procedural_faces = 2000
     config.model.update(resolution=64, width=8)
-    config.optimizer.update(learning_rate=4e-3, warmup_steps=20)
+    config.optimizer.update(learning_rate=0.02)
     return config
 
 

@@ -42,7 +42,7 @@ def _add_evaluation_options(evaluate: Parser) -> None:
         action="append",
         type=_stored,
         metavar="MODEL",
-        help="a painter's or SEAN's weights, or warp",
+        help="painter, warp, or the weights of a painter or of SEAN",
     )
     add("--write-masks", type=Path, metavar="FOLDER", help="only write the masks for an outside generator to draw")
     add("--pictures", action="append", type=Path, metavar="FOLDER", help="what an outside generator drew")
@@ -90,9 +90,9 @@ def _parser() -> Parser:
         add_face(editor, whose="the target")
         add_face(editor, "--donor-face", "each donor")
         add_parser_model(editor)
-        renderers = "a painter's or SEAN's weights, or warp (the default)"
+        renderers = "a painter's or SEAN's weights, or warp for shapes only (default: the shipped painter)"
         editor.add_argument("--renderer", type=_stored, metavar="MODEL", help=renderers)
-        restyled = "for a painter or SEAN: take this part's colour and texture from a photo"
+        restyled = "take this part's colour and texture from a photo"
         editor.add_argument("--style", action="append", default=[], metavar="PART=PHOTO", help=restyled)
         return editor
 
@@ -135,7 +135,7 @@ def _parser() -> Parser:
         finder.add_argument("--detector", type=_stored, metavar="MODEL", help="your own face detector")
 
     summary = "Draw an edited mask into its photo, or with SEAN, draw a mask alone."
-    render = with_model("render", summary, "a picture", "a painter or SEAN; default: the warp")
+    render = with_model("render", summary, "a picture", "a painter or SEAN; default: the shipped painter")
     render.add_argument("source", type=Path, metavar="PHOTO|MASK", help="a photo, or for SEAN a mask; or a folder")
     words = "the photo's edited mask, and then any parts, each with the photo to take its style from"
     render.add_argument("words", nargs="*", metavar="MASK|PART=PHOTO", help=words)

@@ -30,7 +30,7 @@ def _rows(jobs: Mapping[str, Timings]) -> dict[str, Timings]:
         return {"training step": jobs["train"]}
     return {
         "one mask reconstructed": jobs["reconstruct"],
-        # With no memory of faces, the cheapest swap encodes one plane for each part and decodes: the work of a reconstruction.
+        # With no memory of faces, the cheapest swap encodes each part and decodes: the work of a reconstruction.
         "swap of seen faces; PyTorch encodes again": jobs["reconstruct"] | {"ours": jobs["swap"]["ours"]},
         "swap of seen faces; PyTorch keeps codes": jobs["swap"],
         **{title: jobs[job] for job, title in COMPACT_JOBS.items()},

@@ -123,8 +123,8 @@ def _narrow(x: Maps, kernel: Kernel) -> Maps:
 
 def _narrow_gradients(inputs: tuple[Maps, Kernel], gradient: Maps) -> tuple[Maps, Kernel]:
     x, kernel = inputs
-    _, to_kernel = jax.vjp(functools.partial(_TILED, x), kernel)
-    return _narrow(gradient, kernel[::-1, ::-1].mT), *to_kernel(gradient)
+    _, pull_back = jax.vjp(lambda kernel: _TILED.apply(x, _TILED.prepare(kernel)), kernel)
+    return _narrow(gradient, kernel[::-1, ::-1].mT), pull_back(gradient)[0]
 
 
 _narrow.defvjp(lambda *inputs: (_narrow(*inputs), inputs), _narrow_gradients)

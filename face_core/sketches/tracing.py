@@ -90,7 +90,7 @@ def _ridges(edges: np.ndarray, smoothing: float, floor: float) -> np.ndarray:
     convex = np.copysign(1, down_down + across_across)  # On a ridge's flank the curvature has the other sign.
     angle = cv2.phase(convex * (across_across - down_down), 2 * convex * mixed) / 2
     right, below = cv2.polarToCart(np.ones_like(angle), angle)
-    y, x = np.indices(edges.shape, np.float32, sparse=True)
+    x, y = np.arange(edges.shape[1], dtype=np.float32), np.arange(len(edges), dtype=np.float32)[:, None]
     beside = [
         cv2.remap(edges, *at, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         for at in ((x + right, y + below), (x - right, y - below))

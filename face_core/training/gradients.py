@@ -124,4 +124,5 @@ def muon(config: ConfigDict, steps: int) -> optax.GradientTransformation:
     both = optax.contrib.muon(
         rate, ns_steps=4, beta=0.9, adam_learning_rate=adam_rate, muon_weight_dimension_numbers=matrices
     )
-    return optax.chain(optax.clip_by_global_norm(1.0), both, optax.masked(optax.scale(config.trunk_share), in_trunk))
+    slower = optax.masked(optax.scale(config.get("trunk_share", 1.0)), in_trunk)
+    return optax.chain(optax.clip_by_global_norm(1.0), both, slower)

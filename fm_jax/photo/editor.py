@@ -16,6 +16,7 @@ from face_core.photo.parser.api import Parser, PhotoLike
 from fm_jax.api import FrankenMask
 from fm_jax.editing.arguments import part_names, taken_parts
 from fm_jax.photo.interface import Donor, Edit, Renders
+from fm_jax.photo.painter.api import Painter
 from fm_jax.photo.warp.api import WarpRenderer
 
 Source = Face | masks.Named
@@ -26,8 +27,8 @@ class PhotoEditor:
     """FrankenMask's edits on photos. Each returns the target's whole photo, upright, as RGB or, if it has alpha, RGBA.
 
     A photo is an array, a path, a PIL image, or a face from `Parser.find`. A donor may be a mask, which gives only a
-    shape. A target that is a mask, or none, gives a mask. Lists make batches. The defaults are the shipped weights
-    and the warp renderer. `styles` names photos for some parts' colour and texture.
+    shape. A target that is a mask, or none, gives a mask. Lists make batches. The defaults are the shipped weights,
+    with the painter as the renderer. `styles` names photos for some parts' colour and texture.
     """
 
     def __init__(
@@ -38,7 +39,8 @@ class PhotoEditor:
         styles: Mapping[str, PhotoLike] | None = None,
     ) -> None:
         self.model, self.parser = model or FrankenMask.load(), parser or Parser.load()
-        self.renderer, self.attributes = renderer or WarpRenderer(), self.model.attributes
+        is_face, self.attributes = self.model.classes == Painter.classes, self.model.attributes
+        self.renderer: Renders = renderer or (Painter.load(dtype=self.model.dtype) if is_face else WarpRenderer())
         for name, other in ("parser", self.parser), ("renderer", self.renderer):
             if (theirs := getattr(other, "classes", self.model.classes)) != self.model.classes:
                 ours = ", ".join(self.model.classes.names)

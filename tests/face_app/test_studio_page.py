@@ -206,8 +206,9 @@ def test_errors_stand_beside_their_cause(page, tmp_path):
     assert page.locator(".donor").count() == 4 and page.text_content("#target-name") == "face-1.jpg"
 
     before = shown(page, "view-edited")
+    page.route("**/photo", lambda route: route.fulfill(status=400, json={"detail": "It cannot be drawn."}), times=1)
     page.locator("#shape [name=eyeglasses]").fill("1")
-    assert "no donor photo" in page.text_content("#parts-messages .error")
+    assert "cannot be drawn" in page.text_content("#parts-messages .error")
     assert (shown(page, "view-edited") != before).any()
     page.click("#undo")
     assert not settled(page).locator("#parts-messages .error").count()

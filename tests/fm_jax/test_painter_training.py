@@ -12,7 +12,8 @@ from configs import painter as presets
 from face_core import InputError
 from face_core.data import procedural
 from face_core.parts import FACE
-from fm_jax.photo.painter import lessons, model, repair, scenes
+from face_core.photo.crops import Crop
+from fm_jax.photo.painter import lessons, model, pasting, repair, runner, scenes
 
 SIDE = 64
 DRAWN = procedural.dataset(16, SIDE).read(range(16), ["image", "mask"])
@@ -51,6 +52,16 @@ def test_the_painter_never_sees_into_the_hole_and_keeps_what_is_out_of_reach():
     away = np.asarray(scene.reach == 0)
     assert away.any()
     np.testing.assert_allclose(painting.picture[0][away], scene.photo[away], atol=1e-6)
+
+
+@pytest.mark.parametrize("span", [50, 150 + 40j])
+def test_a_hole_filled_with_the_photos_own_colour_leaves_no_line(span):
+    pixels, small = np.full((300, 300, 3), 220, np.uint8), np.full((SIDE, SIDE, 3), 220, np.uint8)
+    kept = np.pad(np.zeros((20, 20, 3), np.float32), ((22, 22), (22, 22), (0, 0)), constant_values=1)
+    painting = model.Painting(small / np.float32(127.5) - 1, kept, 0 * kept)
+    request, canvas = runner.Request(small, small, *[None] * 6), Crop(150.3 + 150j, span)
+    pasting.paste(pixels, canvas, request, painting, pasting.resized(small, round(canvas.side)))
+    assert (pixels == 220).all()
 
 
 def test_partners_are_other_faces_that_are_turned_alike():

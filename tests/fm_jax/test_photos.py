@@ -1,21 +1,18 @@
 """Edits of photos with the shipped weights, from Python and as users type them."""
 
 import csv
-import functools
 import json
 import tracemalloc
 from pathlib import Path
 
-import jax
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
 import fm_jax
 from face_core import InputError
-from face_core.io import bundle, images, masks
+from face_core.io import images, masks
 from face_core.parts import FACE
-from fm_jax.photo.painter import model as painter
 from reference import parity
 from tests import samples
 
@@ -90,7 +87,7 @@ def test_masks_and_photos_mix(editor, me, friend):
         editor.model.swap(samples.portrait(), nose=friend.mask)
 
 
-@pytest.mark.parametrize("part", ["nose", "hair"])
+@pytest.mark.parametrize("part", ["nose", pytest.param("hair", marks=pytest.mark.slow)])
 def test_an_interpolation_runs_from_the_photo_to_the_swap(editor, me, friend, part):
     start, middle, end = editor.interpolate(me, friend, part, steps=3)
     np.testing.assert_array_equal(start, samples.portrait())
@@ -144,17 +141,30 @@ def test_render_draws_an_edited_mask_of_the_crop_or_of_the_whole_photo(faces, ed
 
 
 @pytest.mark.slow
-def test_a_painter_draws_what_the_warp_cannot_and_keeps_the_rest(faces, editor, me):
-    weights = jax.jit(functools.partial(painter.first_weights, 2))(jax.random.key(0))
-    description = {"kind": "painter", "model": {"resolution": 256, "width": 2}, "data": None}
-    bundle.Bundle(description, weights).save("trained")
-    faces("edit me.png eyeglasses=1 --renderer trained -o glasses.png")
+def test_the_painter_draws_what_the_warp_cannot_and_keeps_the_rest(faces, editor, me):
+    editor.renderer.save("copy")
+    faces("edit me.png eyeglasses=1 --renderer copy -o glasses.png")
     assert_only_the_head_changed(pixels("glasses.png"))
-    faces("swap me.png hair=friend.jpg --renderer trained -o hair.png")
+    np.testing.assert_array_equal(pixels("glasses.png"), editor.edit(me, eyeglasses=1))
+    faces("swap me.png hair=friend.jpg -o hair.png")
     changed = (pixels("hair.png") != samples.portrait()).any(-1)
     assert changed[me.photo_mask() == FACE.names.index("hair")].mean() > 0.9 and not changed[330:].any()
-    faces("edit me.png big_nose=1 --renderer trained -o nose.png")
+    faces("edit me.png big_nose=1 --renderer warp -o nose.png")
     np.testing.assert_array_equal(pixels("nose.png"), editor.edit(me, big_nose=1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("attribute", "part"), [("eyeglasses", "glasses"), ("bangs", "hair")])
+def test_the_parser_sees_what_is_painted_without_a_donor(editor, me, attribute, part):
+    before, wanted, seen = (
+        mask == FACE.names.index(part)
+        for mask in (
+            me.photo_mask(),
+            me.to_photo(editor.model.edit(me.mask, **{attribute: 1})),
+            editor.parser(editor.edit(me, **{attribute: 1})),
+        )
+    )
+    assert (wanted & ~before).sum() > 300 and seen[wanted & ~before].mean() > 0.5
 
 
 @pytest.mark.slow
@@ -200,8 +210,9 @@ def test_a_folder_keeps_its_formats_and_names_what_fails(faces, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("edit me.png eyeglasses=1 -o out.png", "no donor photo to take that from. The SEAN renderer"),
-        ("swap me.png nose=friend.jpg --style hair=friend.jpg -o out.png", "takes no styles. The SEAN renderer"),
+        ("edit me.png eyeglasses=1 --renderer warp -o out.png", "cannot add or remove glasses"),
+        ("swap me.png nose=friend.jpg --style nose=friend.jpg -o out.png", "For nose, use the SEAN renderer"),
+        ("swap me.png nose=mask.png --style hair=friend.jpg --renderer warp -o out.png", "takes no styles"),
         ("swap me.png nose=friend.jpg -o friend.jpg", "is one of the inputs"),
         ("swap me.png nose=mask.png --style hair=friend.jpg -o friend.jpg", "is one of the inputs"),
         ("swap mask.png nose=friend.jpg -o out.jpg", "keeps class ids exact"),

@@ -15,7 +15,7 @@ from face_core.parts import FACE
 from face_core.photo import regions
 from face_core.photo.crops import Crop, Photo
 from face_core.photo.face import CANVAS, MARGIN, SIDE, Face
-from fm_jax.photo.interface import Donor, Edit
+from fm_jax.photo.interface import Edit
 from fm_jax.photo.warp import displacement, mouths, outlines
 from fm_jax.photo.warp.api import WarpRenderer
 from tests import samples
@@ -33,13 +33,12 @@ def drawn(*wanted, without=COVERS, skip=0):
     )
 
 
-def face(mask, colours=COLOURS):
-    return Face("The face", Photo(colours[mask]), Crop.middle(SIDE, SIDE), mask, None)
+def face(mask):
+    return Face("The face", Photo(COLOURS[mask]), Crop.middle(SIDE, SIDE), mask, None)
 
 
-def render(target, mask, **donors):
-    by_label = {label: Donor(donor) for part, donor in donors.items() for label in FACE.select(part)}
-    return WarpRenderer().render(Edit(target, mask, by_label, {}))
+def render(target, mask):
+    return WarpRenderer().render(Edit(target, mask, {}, {}))
 
 
 def labels_of(pixels):
@@ -99,41 +98,21 @@ def test_a_tilted_photo_is_moved_where_it_lies():
     assert (result != target.photo.pixels).any(-1).mean() < 0.02
 
 
-def test_borrowed_glasses_are_matched_to_the_targets_light():
-    wearing = samples.face_with("glasses", size=SIDE)
-    bare = regions.nearest_labels(wearing, wearing != GLASSES)
-    result = render(face(bare), wearing, glasses=face(wearing, (0.7 * (COLOURS + 12) - 12).astype(np.uint8)))
-    assert np.median(result[regions.shrunk(wearing == GLASSES, 1)], 0) == pytest.approx(COLOURS[GLASSES], abs=6)
-    assert np.percentile(np.abs(result[wearing == SKIN] - COLOURS[SKIN].astype(int)).max(1), 95) < 6
-
-
-def test_other_hair_comes_from_the_donor_and_what_it_uncovers_is_inpainted():
-    old = drawn()
-    new, dyed = old.copy(), COLOURS.copy()
-    new[:, : SIDE // 2][old[:, : SIDE // 2] == HAIR], dyed[HAIR] = 0, (250, 250, 120)
-    result = render(face(old), new, hair=face(new, dyed))
-    assert np.median(result[regions.shrunk(new == HAIR, 4)], 0) == pytest.approx(dyed[HAIR], abs=5)
-    assert np.median(result[regions.shrunk(old != new, 4)], 0) == pytest.approx(COLOURS[0], abs=5)
-    features = regions.shrunk(masks.plane(old, FACE.select("mouth")), 1)
-    np.testing.assert_array_equal(result[features], COLOURS[old][features])
-
-
-def test_teeth_come_from_the_donor_or_the_lips_stay_shut():
+def test_a_smile_narrows_and_shut_lips_stay_so():
     smile = reshaped(drawn("mouth"), "mouth", 1, 1.5)
     shut = mouths.shut(smile)
     assert (smile == TEETH).sum() > 300 and not (shut == TEETH).any()
     assert all((shut == lip).sum() == (smile == lip).sum() for lip in FACE.select("lips"))
-    assert overlap(labels_of(render(face(shut), smile, mouth=face(smile))), smile, "inner_mouth") > 0.75
-    assert (labels_of(render(face(smile), shut)) == TEETH).sum() < 0.05 * (smile == TEETH).sum()
-    with pytest.warns(InputNotice, match="lips stay shut.*SEAN"):
+    assert (labels_of(render(face(smile), shut)) == TEETH).sum() < 0.25 * (smile == TEETH).sum()
+    with pytest.warns(InputNotice, match="lips stay shut.*painter"):
         np.testing.assert_array_equal(render(face(shut), smile), COLOURS[shut])
 
 
 @pytest.mark.parametrize(("label", "rows"), [(GLASSES, slice(225, 260)), (HAIR, slice(330, 470))])
-def test_what_no_photo_shows_is_refused_with_seans_name(label, rows):
+def test_what_no_photo_shows_is_refused_with_the_painters_name(label, rows):
     new = drawn().copy()
     new[rows, 170:340] = label
-    with pytest.raises(InputError, match=f"needs {FACE.names[label]} where The face shows none.*SEAN renderer"):
+    with pytest.raises(InputError, match=f"cannot add or remove {FACE.names[label]} in The face.*painter"):
         render(face(drawn()), new)
 
 

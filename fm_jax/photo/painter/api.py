@@ -1,5 +1,7 @@
 """Decides which parts of an edit are warped and which are painted, and renders it."""
 
+from pathlib import Path
+
 import jax
 import numpy as np
 
@@ -26,11 +28,16 @@ _MISFIT = 5  # The radius of a mismatch between two masks that is more than a wa
 _FINEST_HINT = 3 * CANVAS
 
 
-def _borrowed(edit: Edit) -> dict[int, Donor]:
+def _borrowed(edit: Edit, added: set[int]) -> dict[int, Donor]:
+    """The donor of each class that comes with its colours. So do teeth and eyes that the target does not show."""
     if others := sorted(edit.styles.keys() - _WORN):
         worn = ", ".join(FACE.names[label] for label in sorted(_WORN))
         raise InputError(f"The painter takes styles for {worn}. For {FACE.names[others[0]]}, use the SEAN renderer.")
     swapped = {label: donor for label, donor in edit.donors.items() if label in _WORN and donor.share > 0}
+    for label in sorted(added & outlines.FEATURES):
+        own_first = [*filter(None, [edit.donors.get(label)]), *edit.donors.values()]
+        if donor := next((donor for donor in own_first if (donor.face.mask == label).any()), None):
+            swapped[label] = Donor(donor.face)
     return swapped | {label: Donor(face) for label, face in edit.styles.items()}
 
 
@@ -49,8 +56,7 @@ def _without_margin(canvas: np.ndarray) -> np.ndarray:
 class Painter(StoredModel):
     """A renderer that warps the parts that only change shape, and paints what the photo does not show."""
 
-    kind, classes = KIND, FACE
-    without_weights = "No painter is shipped. Train one with configs/painter.py, and name its folder."
+    kind, classes, shipped = KIND, FACE, Path(__file__).with_name("weights")
 
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto") -> None:
         width, self.resolution = (stored.description["model"][size] for size in ("width", "resolution"))
@@ -64,8 +70,8 @@ class Painter(StoredModel):
     @warp.with_one_blas_thread
     def render(self, edit: Edit) -> np.ndarray:
         """Returns the target's whole photo, in RGB. Pixels away from the edit are its own."""
-        target, borrowed = edit.target, _borrowed(edit)
-        added = warp.lacking(target.mask, edit.mask)
+        target, added = edit.target, warp.lacking(edit.target.mask, edit.mask)
+        borrowed = _borrowed(edit, added)
         replaced = borrowed.keys() | added | warp.lacking(edit.mask, target.mask)
         # The margin costs a second parse, and only what is worn reaches it.
         old = target.canvas_mask if replaced & _WORN else target.padded_mask
@@ -78,7 +84,8 @@ class Painter(StoredModel):
         labels = warp.on_canvas(edit.mask, np.where(hint.labels > 0, hint.labels, labels))
         stale, covered = (masks.plane(mask, replaced) | misfit for mask in (shown, labels))
         labels = np.where(stale | covered, labels, shown)
-        glasses = ((shown == _GLASSES) | (labels == _GLASSES)) & (_GLASSES in replaced - borrowed.keys())
+        is_donorless = _GLASSES in replaced and not (hint.labels == _GLASSES).any()
+        glasses = ((shown == _GLASSES) | (labels == _GLASSES)) & is_donorless
         planes = (self._reduced(plane) for plane in (labels, stale, covered, hint.labels > 0, glasses))
         pictures = Photo(pixels).cut(target.canvas, self._side), pasting.resized(hint.colours, self._side)
         request = runner.Request._make([*pictures, *planes, np.array(INNER_MOUTH in added)])

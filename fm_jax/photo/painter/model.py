@@ -16,6 +16,7 @@ from fm_jax.photo.painter.scenes import Scene, plane
 from fm_jax.photo.painter.unet import UNet
 
 KIND, REPAIR, FIELDS = "painter", "repair", ("image", "mask")
+_WIDEST_REPAIR = 8
 _FIRST_TRUST = 3.0  # The logit by which given pixels start ahead of the fill.
 
 
@@ -60,7 +61,7 @@ class PainterNet(nn.Module):
 
 
 def networks(width: int, dtype: DTypeLike = jnp.float32) -> tuple[PainterNet, repair.RepairNet]:
-    return PainterNet(width, dtype), repair.RepairNet(max(1, width // 4), dtype)
+    return PainterNet(width, dtype), repair.RepairNet(min(width // 2, _WIDEST_REPAIR), dtype)
 
 
 def first_weights(width: int, key: PRNGKeyArray) -> dict[str, Any]:

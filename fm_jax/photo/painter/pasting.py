@@ -34,7 +34,8 @@ def paste(pixels: np.ndarray, canvas: Crop, request: Request, painting: Painting
         invented = resized((lost - hint_gain).mean(-1).clip(0), side) * (1 - len(picture) / side)
         noise = np.random.default_rng(0).standard_normal((side, side), np.float32)
         added += (_grain(pixels, canvas) * invented * noise)[..., None]
-    if spread := canvas.spread(resized(lost, side), pixels.shape, cv2.INTER_LINEAR):
+    # Both are resampled alike, or the edge of a hole would show as a line.
+    if spread := canvas.spread(resized(lost, side), pixels.shape, cv2.INTER_CUBIC):
         box, lost = spread
         matrix = canvas.matrix(side) - [[0, 0, box[1].start], [0, 0, box[0].start]]
         added = cv2.warpAffine(added, matrix, lost.shape[1::-1], flags=cv2.INTER_CUBIC)

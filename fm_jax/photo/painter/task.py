@@ -1,5 +1,6 @@
 """The painter's training, together with the mask repair's and a critic's, on the shared loop."""
 
+import einops
 import jax
 import jax.numpy as jnp
 import optax
@@ -7,7 +8,7 @@ from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from face_core.data import augment
-from face_core.errors import InputError
+from face_core.errors import InputError, check_choice
 from face_core.nn import Maps, distances, feature_critic, pictures, precision
 from face_core.nn.pretrained import vgg
 from face_core.parts import FACE
@@ -35,17 +36,22 @@ def _repair_logits(net: repair.RepairNet, params: Tree, drafts: repair.Draft, ke
     return jax.vmap(lambda x, corner: jax.lax.dynamic_slice(x, (*corner, 0), (side, side, len(FACE))))(logits, corners)
 
 
+def _pooled(maps: Maps, stride: int) -> Maps:
+    return einops.reduce(maps, "b (y i) (x j) c -> b y x c", "mean", i=stride, j=stride)
+
+
 def build_task(config: ConfigDict) -> Job:
     side, width, dtype = config.model.resolution, config.model.width, precision.compute_dtype(config.dtype)
     if side < 32 or side % 32 or width < 2:
         raise InputError(f"model.resolution must be a multiple of 32, and model.width 2 or more, not {side}, {width}.")
+    check_choice("critic_stride", str(config.critic_stride), ("1", "2"))
     blocks, first = vgg.load(config.vgg) if config.vgg else None, warm_start.load(config.init_from, KIND)
     data = load_data(config, FIELDS, side, paper_split="frankenmask").balanced(_RARE, config.balance)
     if not data.dataset.classes.is_face:
         raise InputError(f"The painter needs the 19 face classes, which {data.dataset.name} lacks.")
     (painter, repairer), critic = model.networks(width, dtype), feature_critic.FeatureCritic(3 * width)
     steps, passes = data.steps(config), accumulation_steps(config)
-    optimizer = optax.chain(optax.clip_by_global_norm(10.0), gradients.adam(config.optimizer, steps))
+    optimizer = gradients.muon(config.optimizer, steps)
     optimizers = {KIND: optimizer, REPAIR: optimizer}
     if blocks:
         optimizers[feature_critic.NAME] = gradients.critic_adam(config.optimizer, steps)
@@ -85,8 +91,8 @@ def build_task(config: ConfigDict) -> Job:
         pixel = distances.weighted_mean(jnp.abs(painted - lesson.wanted), weights * lesson.certain[..., None])
         terms = {"repair": repair_loss, "pixel": pixel}
         if frozen:
-            seen = painted.astype(dtype), lesson.real.astype(dtype)
-            terms |= critic.losses(params[feature_critic.NAME], frozen, *seen, weights)._asdict()
+            made, real = (_pooled(maps, config.critic_stride).astype(dtype) for maps in (painted, lesson.real))
+            terms |= critic.losses(params[feature_critic.NAME], frozen, made, real, weights)._asdict()
             terms["perceptual"] *= ~is_swap
         return terms
 

@@ -1,1 +1,1 @@
-"""The warp renderer: moves the photo's own pixels, and borrows from a donor what no warp can give."""
+"""The warp, which changes shapes by moving the photo's own pixels."""

@@ -15,7 +15,7 @@ from fm_jax.photo.warp import displacement, outlines
 from fm_jax.photo.warp.outlines import INNER_MOUTH
 
 _ELASTIC = {0} | ids("skin", "neck", "cloth", "ears")  # These come and go at the edges of other parts.
-_SLIVER = 120  # Pixels. A part that is smaller is as good as absent.
+SLIVER = 120  # Pixels. A part that is smaller is as good as absent.
 _MOST_GROWTH, _MOST_TEETH_GROWTH = 5, 1.5  # In area. Stretched teeth show soonest.
 
 # After each small product, idle BLAS threads would spin on the cores that OpenCV and XLA need.
@@ -33,7 +33,7 @@ def lacking(old: np.ndarray, new: np.ndarray) -> set[int]:
     """The classes of which the old mask has too little to stretch into the new one's."""
     before, after = (np.bincount(mask.ravel(), minlength=len(FACE)) for mask in (old, new))
     growth = np.where(np.arange(len(FACE)) == INNER_MOUTH, _MOST_TEETH_GROWTH, _MOST_GROWTH)
-    return set(np.flatnonzero(after > _SLIVER + growth * before).tolist()) - _ELASTIC
+    return set(np.flatnonzero(after > SLIVER + growth * before).tolist()) - _ELASTIC
 
 
 def on_canvas(mask: np.ndarray, surroundings: np.ndarray) -> np.ndarray:

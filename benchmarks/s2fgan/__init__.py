@@ -65,10 +65,10 @@ SUITE = Suite(
     fields=("sketch", "image", "attributes"),
     variants={
         "compiled": Variant({"rewritten": True, "library_blur": False}, "default"),
-        "compiled_library_blur": Variant({"rewritten": True, "library_blur": True}, "default", won=("training",)),
+        "compiled_library_blur": Variant({"rewritten": True, "library_blur": True}, "default"),
         "cuda_graphs": Variant({"rewritten": True, "library_blur": False}, "reduce-overhead", gpu_only=True),
         "channels_last": Variant({"rewritten": True, "library_blur": True}),
-        "shared_pass": Variant({"rewritten": False, "library_blur": True}),
+        "shared_pass": Variant({"rewritten": False, "library_blur": True}, won=("training",)),
         "eager": Variant({"rewritten": False, "library_blur": True}, won=("editing",), is_authors=True),
     },
     jobs={

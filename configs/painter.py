@@ -19,6 +19,7 @@ def paper() -> ConfigDict:
     config = base_config("painter_paper", kind="painter")
     config.update(batch_size=32, num_train_steps=15_000, cpu_rows_at_once=4, log_every_steps=500)
     config.update(vgg="timm/vgg16.tv_in1k", critic_stride=1, init_from="", balance=0.2, swap_share=0.3, ema_decay=0.998)
+    config.update(paint_every=1)
     config.data.in_memory = True
     config.model = {"resolution": 256, "width": 32}
     config.losses = {"pixel": 4.0, "perceptual": 4.0, "adversarial": 0.5}
@@ -35,10 +36,11 @@ def paper() -> ConfigDict:
 
 def compact() -> ConfigDict:
     config = paper()
-    config.update(name="painter_compact", batch_size=4, num_train_steps=1600, critic_stride=2, swap_share=0.2)
+    config.update(name="painter_compact", batch_size=12, paint_every=3, cpu_rows_at_once=12, num_train_steps=2400)
+    config.update(critic_stride=2, swap_share=0.2)
     config.update(ema_decay=0.98, log_every_steps=50, checkpoint_every_steps=100)
     config.model.width = 16
-    config.losses.adversarial = 0.2
+    config.losses.adversarial = 0.3
     config.optimizer.update(learning_rate=0.01, feature_critic_share=0.07, schedule="late_linear", warmup_steps=20)
     return config
 
@@ -46,7 +48,7 @@ def compact() -> ConfigDict:
 def demo() -> ConfigDict:
     config = compact()
     config.update(name="painter_demo", batch_size=8, cpu_rows_at_once=8, num_train_steps=500, log_every_steps=50)
-    config.update(vgg="", ema_decay=0.95)
+    config.update(vgg="", paint_every=1, ema_decay=0.95)
     config.data.procedural_faces = 2000
     config.model.update(resolution=64, width=8)
     config.optimizer.update(learning_rate=0.02)

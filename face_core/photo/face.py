@@ -7,6 +7,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 from PIL import Image
+from skimage import measure
 
 from face_core.io import images, profiles
 from face_core.photo.crops import Crop, Photo
@@ -16,6 +17,13 @@ MARGIN = 80  # Hair goes on beyond CelebA-HQ's crop, so renderers work on a wide
 CANVAS = SIDE + 2 * MARGIN
 INSIDE = (slice(MARGIN, -MARGIN),) * 2
 _FINEST = 1024
+
+
+def _joined_to_crop(canvas: np.ndarray) -> np.ndarray:
+    """A piece that lies wholly in the margin is a neighbour's or the backdrop's, and no edit should touch it."""
+    pieces = measure.label(canvas)
+    is_joined = np.bincount(pieces[INSIDE].ravel(), minlength=pieces.max() + 1) > 0
+    return canvas * is_joined[pieces]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -83,7 +91,7 @@ class Face:
             return np.pad(self.mask, MARGIN, "symmetric")
         labels = self.parse(self.photo, self.canvas, CANVAS).copy()
         labels[INSIDE] = self.mask
-        return labels
+        return _joined_to_crop(labels)
 
     def photo_mask(self) -> np.ndarray:
         """The mask in the photo's own frame and size. Beyond the canvas it is background."""

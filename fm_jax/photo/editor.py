@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from face_core.errors import InputError, PictureError
+from face_core.errors import InputError, PictureError, collected_notices
 from face_core.io import batching, images, masks
-from face_core.photo import monochrome
+from face_core.parts import FACE
+from face_core.photo import monochrome, regions
 from face_core.photo.detector.api import Detector as Detector
 from face_core.photo.face import Face
 from face_core.photo.parser.api import Parser, PhotoLike
@@ -21,6 +22,8 @@ from fm_jax.photo.warp.api import WarpRenderer
 
 Source = Face | masks.Named
 MAX_FRAME_PIXELS = 2**30  # Over all the frames of one result.
+_HAIR = FACE.names.index("hair")
+_RESHAPED = 4  # The radius of a change that no other part's swap makes in the hair.
 
 
 class PhotoEditor:
@@ -148,9 +151,18 @@ class PhotoEditor:
         matched = functools.cache(lambda face: face.in_profile(target.profile))
         donors = {label: donor._replace(face=matched(donor.face)) for label, donor in donors.items()}
         styles = {label: matched(face) for label, face in self._styles.items()}
-        pixels = self.renderer.render(Edit(target, mask, donors, styles))
+        pixels = self.renderer.render(Edit(target, mask, donors, styles, self._with_own_hair(target, mask, donors)))
         monochrome.keep_tone(target, pixels)
         return pixels if target.alpha is None else np.dstack([pixels, target.alpha])
+
+    def _with_own_hair(self, target: Face, mask: np.ndarray, donors: Mapping[int, Donor]) -> np.ndarray | None:
+        """Undoes a swap of hair in `mask`, unless there was none or the hair has been reshaped since."""
+        if not self.model.classes.is_face or _HAIR not in donors or donors[_HAIR].share != 1:
+            return None
+        with collected_notices():  # They were given when the mask was made.
+            swapped = self.model.swap(masks.Named.of(target), hair=masks.Named.of(donors[_HAIR].face))
+        is_reshaped = regions.thick((swapped == _HAIR) != (mask == _HAIR), _RESHAPED).any()
+        return None if is_reshaped else np.where((mask == swapped) | (mask == _HAIR), target.mask, mask)
 
     def _render_frames(self, target: Source, frames: np.ndarray, donors: Sequence[Mapping[int, Donor]]) -> np.ndarray:
         if isinstance(target, Face) and len(frames) * target.photo.pixels[..., 0].size > MAX_FRAME_PIXELS:

@@ -14,12 +14,17 @@ class Donor(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """`mask` stands in for the target's aligned one. `donors` and `styles` are keyed by class id."""
+    """`mask` stands in for the target's aligned one. `donors` and `styles` are keyed by class id.
+
+    If the mask's hair is simply a donor's, `mask_with_own_hair` has the other edits alone. A renderer may then place
+    the hair in its own way.
+    """
 
     target: Face
     mask: np.ndarray
     donors: Mapping[int, Donor]
     styles: Mapping[int, Face]
+    mask_with_own_hair: np.ndarray | None = None
 
 
 class Renders(Protocol):

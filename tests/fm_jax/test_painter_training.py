@@ -81,10 +81,12 @@ def test_the_repair_sees_nothing_under_the_old_hair_and_adds_no_accessory():
     np.testing.assert_array_equal(jax.jit(repair.repaired)(draft, logits), np.where(draft.removed, 1, labels))
 
 
-@pytest.mark.parametrize("change", [{"model.resolution": 48}, {"model.width": 1}, {"init_from": "nowhere"}])
+@pytest.mark.parametrize(
+    "change", [{"model.resolution": 48}, {"model.width": 1}, {"init_from": "nowhere"}, {"paint_every": 3}]
+)
 def test_bad_settings_are_refused_before_anything_is_written(change, tmp_path):
     config = presets.get_config("tiny")
     config.update_from_flattened_dict(change)
-    with pytest.raises(InputError, match=r"multiple of 32|not a model"):
+    with pytest.raises(InputError, match=r"multiple of 32|not a model|must divide"):
         fm_jax.train(config, tmp_path / "run")
     assert not (tmp_path / "run").exists()

@@ -167,6 +167,23 @@ def test_the_parser_sees_what_is_painted_without_a_donor(editor, me, attribute, 
     assert (wanted & ~before).sum() > 300 and seen[wanted & ~before].mean() > 0.5
 
 
+def test_a_renderer_may_place_a_donors_hair_unless_it_was_reshaped(editor, me, friend):
+    class Recorder:
+        def render(self, edit):
+            self.own = edit.mask_with_own_hair
+            return edit.target.photo.pixels.copy()
+
+    recording = fm_jax.PhotoEditor(editor.model, editor.parser, recorder := Recorder())
+    recording.swap(me, hair=friend)
+    np.testing.assert_array_equal(recorder.own, me.mask)
+    recording.swap(me, hair=friend, mouth=friend)
+    assert (recorder.own != me.mask).any() and (recorder.own[:200] == me.mask[:200]).all()
+    painted = editor.model.swap(me.mask, hair=friend.mask).copy()
+    painted[300:400, 200:300] = FACE.names.index("hair")
+    recording.render(me, painted, {"hair": friend})
+    assert recorder.own is None
+
+
 @pytest.mark.slow
 def test_a_films_frames_are_held_once(editor):
     large = editor.read(

@@ -15,14 +15,15 @@ from face_core.photo.crops import Photo
 from face_core.photo.face import CANVAS, MARGIN, SIDE, Face
 from face_core.photo.regions import ids
 from fm_jax.photo.interface import Donor, Edit
-from fm_jax.photo.painter import donors, model, pasting, runner
+from fm_jax.photo.painter import donors, model, pasting, runner, wigs
 from fm_jax.photo.painter.model import KIND, REPAIR
-from fm_jax.photo.painter.repair import Draft
+from fm_jax.photo.painter.scenes import UNCOVERED
+from fm_jax.photo.painter.wigs import HAIR
 from fm_jax.photo.warp import outlines
 from fm_jax.photo.warp import shapes as warp
 from fm_jax.photo.warp.outlines import INNER_MOUTH
 
-_HAIR, _GLASSES = FACE.names.index("hair"), FACE.names.index("glasses")
+_GLASSES = FACE.names.index("glasses")
 _WORN = ids("hair", "hat", "glasses", "earring", "necklace", "cloth")  # These take their donor's colours too.
 _MISFIT = 5  # The radius of a mismatch between two masks that is more than a warp's imprecision.
 _FINEST_HINT = 3 * CANVAS
@@ -41,9 +42,17 @@ def _borrowed(edit: Edit, added: set[int]) -> dict[int, Donor]:
     return swapped | {label: Donor(face) for label, face in edit.styles.items()}
 
 
+def _without_wig(edit: Edit) -> tuple[Edit, Face | None]:
+    """Takes out a plain swap of hair, and gives its donor. Bent to a mask, hair gets lumps and a pointed crown."""
+    if edit.mask_with_own_hair is None or HAIR in edit.styles:
+        return edit, None
+    others = {label: donor for label, donor in edit.donors.items() if label != HAIR}
+    return edit._replace(mask=edit.mask_with_own_hair, donors=others), edit.donors[HAIR].face
+
+
 def _is_recut(old: np.ndarray, new: np.ndarray) -> bool:
     """Whether the hair gets a new outline, as with bangs. Stretching it there would smear it."""
-    return bool(regions.thick((old == _HAIR) != (new == _HAIR), _MISFIT).any())
+    return bool(regions.thick((old == HAIR) != (new == HAIR), _MISFIT).any())
 
 
 def _without_margin(canvas: np.ndarray) -> np.ndarray:
@@ -70,41 +79,44 @@ class Painter(StoredModel):
     @warp.with_one_blas_thread
     def render(self, edit: Edit) -> np.ndarray:
         """Returns the target's whole photo, in RGB. Pixels away from the edit are its own."""
+        edit, wearer = _without_wig(edit)
         target, added = edit.target, warp.lacking(edit.target.mask, edit.mask)
         borrowed = _borrowed(edit, added)
         replaced = borrowed.keys() | added | warp.lacking(edit.mask, target.mask)
         # The margin costs a second parse, and only what is worn reaches it.
-        old = target.canvas_mask if replaced & _WORN else target.padded_mask
-        pixels, shown = warp.warp(edit, old, replaced | ({_HAIR} if _is_recut(target.mask, edit.mask) else set()))
-        labels = warp.on_canvas(edit.mask, regions.nearest_labels(shown, ~masks.plane(shown, replaced | outlines.FACE)))
+        old = target.canvas_mask if wearer or replaced & _WORN else target.padded_mask
+        is_recut = wearer or _is_recut(target.mask, edit.mask)
+        pixels, shown = warp.warp(edit, old, replaced | ({HAIR} if is_recut else set()))
         misfit = regions.thick(warp.on_canvas(edit.mask, shown) != shown, _MISFIT)
-        if not (replaced or misfit.any()):
+        if not (wearer or replaced or misfit.any()):
             return pixels
-        hint = donors.gather(target, labels, borrowed, min(max(round(target.canvas.side), self._side), _FINEST_HINT))
-        labels = warp.on_canvas(edit.mask, np.where(hint.labels > 0, hint.labels, labels))
+        side = min(max(round(target.canvas.side), self._side), _FINEST_HINT)
+        wig = wearer and wigs.place(target, shown, wearer, side)
+        hint = wig.colours if wig else target.photo.cut(target.canvas, side)
+        labels = warp.on_canvas(edit.mask, regions.nearest_labels(shown, ~masks.plane(shown, replaced | outlines.FACE)))
+        given = donors.gather(target, labels, borrowed, hint)
+        labels = warp.on_canvas(edit.mask, np.where(given > 0, given, labels))
         stale, covered = (masks.plane(mask, replaced) | misfit for mask in (shown, labels))
         labels = np.where(stale | covered, labels, shown)
-        is_donorless = _GLASSES in replaced and not (hint.labels == _GLASSES).any()
+        is_donorless = _GLASSES in replaced and not (given == _GLASSES).any()
         glasses = ((shown == _GLASSES) | (labels == _GLASSES)) & is_donorless
-        planes = (self._reduced(plane) for plane in (labels, stale, covered, hint.labels > 0, glasses))
-        pictures = Photo(pixels).cut(target.canvas, self._side), pasting.resized(hint.colours, self._side)
+        planes = (self._reduced(plane) for plane in (labels, stale, covered, given > 0, glasses))
+        pictures = Photo(pixels).cut(target.canvas, self._side), pasting.resized(hint, self._side)
         request = runner.Request._make([*pictures, *planes, np.array(INNER_MOUTH in added)])
-        if _HAIR in borrowed.keys() & edit.donors.keys():
-            request = self._with_repaired_hair(request, target, shown, hint)
-        self._paint(pixels, target, request, hint.colours)
+        self._paint(pixels, target, self._with_wig(request, target, wig) if wig else request, hint)
         return pixels
 
     def _reduced(self, labels: np.ndarray) -> np.ndarray:
         return images.resize_labels(labels.view(np.uint8), self._side, self._side).view(labels.dtype)
 
-    def _with_repaired_hair(
-        self, request: runner.Request, target: Face, shown: np.ndarray, hint: donors.Hint
-    ) -> runner.Request:
-        shown, hair, is_seen = map(self._reduced, (shown, hint.labels == _HAIR, hint.is_seen))
-        is_rough, in_photo = request.labels == _HAIR, target.photo.covers(target.canvas, self._side)
-        planes = np.where(is_rough, shown, request.labels) * in_photo, shown == _HAIR, hair, is_seen & in_photo
-        labels = np.asarray(runner.repaired(self._repairer, self._params[REPAIR], Draft(*map(jax.device_put, planes))))
-        return request._replace(labels=labels, covered=request.covered & ~is_rough | (labels == _HAIR))
+    def _with_wig(self, request: runner.Request, target: Face, wig: donors.Hint) -> runner.Request:
+        wig = wig._replace(labels=self._reduced(wig.labels), is_seen=self._reduced(wig.is_seen))
+        draft = wigs.draft(request.labels, wig, target.photo.covers(target.canvas, self._side))
+        labels = np.asarray(runner.repaired(self._repairer, self._params[REPAIR], jax.device_put(draft)))
+        stale = draft.removed | (request.labels == HAIR)
+        is_lent = (labels == wig.labels) & masks.plane(labels, ids(*UNCOVERED)) & (stale | (labels != request.labels))
+        covered, placed = request.covered | is_lent | (labels == HAIR), request.placed | is_lent | draft.hair
+        return request._replace(labels=labels, stale=request.stale | stale, covered=covered, placed=placed)
 
     def _paint(self, pixels: np.ndarray, target: Face, request: runner.Request, hint: np.ndarray) -> None:
         frame = target.canvas

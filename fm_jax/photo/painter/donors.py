@@ -35,9 +35,9 @@ def _fitted(donor: Face, mask: np.ndarray, borrowed: Collection[int], side: int)
     return Hint(displacement.move(best.colours, moves), labels * (masks.plane(labels, borrowed) & is_seen), is_seen)
 
 
-def gather(target: Face, mask: np.ndarray, donors: Mapping[int, Donor], side: int) -> Hint:
-    """Each donor's parts, over the target's own photo. Part of the way through an interpolation, the two are mixed."""
-    colours, labels, is_seen = target.photo.cut(target.canvas, side), np.zeros_like(mask), np.ones(mask.shape, bool)
+def gather(target: Face, mask: np.ndarray, donors: Mapping[int, Donor], colours: np.ndarray) -> np.ndarray:
+    """Lays each donor's parts over `colours`, and returns their labels. An interpolation mixes in the target's own."""
+    labels, side = np.zeros_like(mask), len(colours)
     for donor in dict.fromkeys(donors.values()):
         borrowed = [label for label, other in donors.items() if other == donor]
         theirs = _fitted(donor.face, mask, borrowed, side)
@@ -46,5 +46,5 @@ def gather(target: Face, mask: np.ndarray, donors: Mapping[int, Donor], side: in
             theirs = theirs._replace(colours=cv2.addWeighted(theirs.colours, donor.share, ours, 1 - donor.share, 0))
         taken = (theirs.labels > 0) | regions.grown(theirs.labels > 0, _FRINGE) & (labels == 0)
         cv2.copyTo(theirs.colours, cv2.resize(taken.view(np.uint8), (side, side)), colours)
-        labels, is_seen = np.where(taken, theirs.labels, labels), is_seen & theirs.is_seen
-    return Hint(colours, labels, is_seen)
+        labels = np.where(taken, theirs.labels, labels)
+    return labels

@@ -23,12 +23,12 @@ _EDITS = {
     "hair": (0.55, 0.03, 0.36),
     "hat": (0.5, 0.1, 0.1),
     "glasses": (0.2, 0.7, 0),
-    "inner_mouth": (0, 0.5, 0),
+    "inner_mouth": (0.2, 0.4, 0),
     "lips": (0, 0.04, 0.1),
     "eyes": (0, 0.04, 0),
     "brows": (0, 0.05, 0.05),
     "nose": (0, 0.02, 0),
-    "ears": (0, 0.1, 0.1),
+    "ears": (0.15, 0.05, 0.1),
     "earring": (0.3, 0.1, 0),
     "necklace": (0.3, 0.1, 0),
     "neck": (0, 0, 0.05),
@@ -36,6 +36,8 @@ _EDITS = {
 }
 _GRADED_SHARE, _SUNGLASSES_SHARE = 0.3, 0.25
 _CUT_SHARE, _DEEPEST_CUT = 0.15, 0.2  # For each edge of the donor's frame.
+_STRAY_SHARE, _BLIND_SHARE = 0.4, 0.3  # Of drafts with hair that is not the head's, and with patches that are hidden.
+_LENT_SHARE = 0.7  # Of lessons in which what hair hid is partly hinted.
 _MISFIT = 0.045  # The farthest that placed hair lies from the real, as a share of the side.
 
 
@@ -64,8 +66,8 @@ def partners(labels: Array) -> Array:
 
 
 def draft(face: Portrait, other: Portrait, is_swap: Array, key: PRNGKeyArray) -> Draft:
-    """The other's hair as it lies, or the face's own, bent out of place. Now and then a frame cuts it off."""
-    cut_key, bend_key, size_key = jax.random.split(key, 3)
+    """The other's hair as it lies, or the face's own, bent out of place. Some is cut off, and some is stray."""
+    cut_key, bend_key, size_key, patch_key, draw_key = jax.random.split(key, 5)
     side, ours, theirs = len(face.labels), plane(face.labels, "hair"), plane(other.labels, "hair")
     is_cut, depth = jax.random.uniform(cut_key, (2, 2, 2, 1, 1))
     (first, last), places = side * _DEEPEST_CUT * depth * (is_cut < _CUT_SHARE), jnp.indices((side, side))
@@ -73,6 +75,9 @@ def draft(face: Portrait, other: Portrait, is_swap: Array, key: PRNGKeyArray) ->
     bend = smooth_noise(bend_key, side, 3, 2) + 0.5 * smooth_noise(jax.random.fold_in(bend_key, 1), side, 8, 2)
     moves = jax.random.uniform(size_key) * _MISFIT * side * jnp.moveaxis(bend, -1, 0)
     bent = ours[tuple(jnp.round(places + moves).astype(int).clip(0, side - 1))]
+    (strays, blind), patches = jax.random.uniform(draw_key, (2,)), smooth_noise(patch_key, side, 7, 2)
+    bent |= (patches[..., 0] > 0.7) & (strays < _STRAY_SHARE) & ~grown(face.labels > 0, 8)
+    is_seen &= (patches[..., 1] < 0.75) | (blind > _BLIND_SHARE)
     return Draft(face.labels, ours | theirs & ~is_swap, jnp.where(is_swap, theirs, bent) & is_seen, is_seen)
 
 
@@ -120,14 +125,17 @@ def _grade(photo: Photo, key: PRNGKeyArray) -> Photo:
 
 def restoration(face: Portrait, other: Portrait, rough: Draft, key: PRNGKeyArray) -> Lesson:
     edit_key, grade_key, light_key, trace_key, patch_key, draw_key = jax.random.split(key, 6)
-    caution, relit, flat, rim, dark, tint = jax.random.uniform(draw_key, (6,))
+    caution, relit, flat, rim, dark, tint, lent = jax.random.uniform(draw_key, (7,))
     edits, labels, real = _choose_edits(edit_key), face.labels, _grade(face.photo, grade_key)
     ours, theirs = edits[labels], edits[other.labels]
-    is_changed = (labels != other.labels) & (smooth_noise(patch_key, len(labels), 3)[..., 0] > -0.3)
+    patches = smooth_noise(patch_key, len(labels), 3, 2)
+    is_changed = (labels != other.labels) & (patches[..., 0] > -0.3)
     covered, stale = ((edit < 2) | (edit == 2) & is_changed for edit in (ours, theirs))
     hole = scenes.hole(labels, stale, covered, 0.5 + 1.5 * caution**2)
 
-    is_hair, is_borrowed = plane(labels, "hair"), ours == 0
+    is_bared = grown(stale & plane(other.labels, "hair"), 3) & plane(labels, *scenes.UNCOVERED) & hole
+    is_lent = is_bared & (lent < _LENT_SHARE) & (patches[..., 1] > -0.5)
+    is_hair, is_borrowed = plane(labels, "hair"), (ours == 0) | is_lent
     hint = _on_other_backdrop(face.photo, is_borrowed, spread(other.photo, theirs != 0))
     hint = _in_other_light(hint, relit * jnp.where(is_hair, 0.6, 1.5), light_key)
     is_hinted = scenes.hinted(is_borrowed & (rough.hair | ~is_hair), is_borrowed)
@@ -140,7 +148,7 @@ def restoration(face: Portrait, other: Portrait, rough: Draft, key: PRNGKeyArray
     glints = 0.4 * tint * ~wears.any() * (other.photo - blurred(other.photo, 3))
     hint = jnp.where(lenses[..., None], (real + 1) * clearness - 1 + glints, hint)
 
-    moves_cheeks = edits[FACE.names.index("mouth")] == 1
+    moves_cheeks = edits[FACE.names.index("mouth")] < 2
     reach = scenes.reach(labels, hole, moves_cheeks)
     damaged = _with_traces(_with_flat_cheeks(real, labels, moves_cheeks * flat**0.5), other, stale, trace_key)
     photo = real + reach[..., None] * (damaged - real)

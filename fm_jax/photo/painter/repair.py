@@ -31,7 +31,7 @@ class Draft(NamedTuple):
 
 def planes(draft: Draft, leeway: Length = _LEEWAY) -> Float[Array, "half half channels"]:
     """The network's input, at half the draft's side. It is zero where nothing is known, as outside a photo."""
-    unsure, is_head = draft.removed | draft.hair, plane(draft.labels, "skin", "glasses", "hat", *FEATURES)
+    unsure, is_head = draft.removed | draft.hair, plane(draft.labels, "skin", "ears", "glasses", "hat", *FEATURES)
     hidden = jnp.where(is_head, grown(unsure, 2), grown(unsure, leeway) | ~draft.is_seen)
     known = jax.nn.one_hot(draft.labels, len(FACE)) * ~hidden[..., None]
     stacked = jnp.dstack([known, draft.hair & draft.is_seen, ~draft.hair & draft.is_seen])
@@ -52,8 +52,12 @@ class RepairNet(nn.Module):
 
 
 def repaired(draft: Draft, logits: Float[Array, "half half classes"]) -> Mask:
-    """The network places the hair, and says what the old hair hid. It adds no accessory, and what showed stays."""
-    logits = jax.image.resize(logits, (*draft.labels.shape, len(FACE)), "linear")
-    guessed = to_labels(jnp.where(plane(jnp.arange(len(FACE)), *_ACCESSORIES), -jnp.inf, logits))
-    is_hair = plane(guessed, "hair") & plane(to_labels(logits), "hair")
+    """The network places the hair, and says what the old hair hid. What showed stays, and so does a hat.
+
+    It adds no accessory, nor clothes where none show, since nothing would give their colour.
+    """
+    logits, classes = jax.image.resize(logits, (*draft.labels.shape, len(FACE)), "linear"), jnp.arange(len(FACE))
+    is_barred = plane(classes, *_ACCESSORIES) | plane(classes, "cloth") & ~plane(draft.labels, "cloth").any()
+    guessed = to_labels(jnp.where(is_barred, -jnp.inf, logits))
+    is_hair = plane(guessed, "hair") & plane(to_labels(logits), "hair") & ~plane(draft.labels, "hat")
     return jnp.where(draft.removed | is_hair, guessed, draft.labels)

@@ -12,6 +12,7 @@ from face_core.parts import FACE
 Mask = UInt8[Array, "side side"]
 Shares = Float[Array, "side side"]
 FEATURES = "nose", "eyes", "brows", "mouth"
+UNCOVERED = "ears", "neck", "eyes", "brows"  # Where a swap of hair bares these, the donor's are a hint.
 _STRAYS_ON_BACKDROP, _STRAYS_ELSEWHERE = 7, 3  # How far a removed part's loose hairs and blur go past its label.
 _FRINGE = 2  # Of a borrowed part: its strands, with the donor's backdrop between them.
 _SHADOW_SIGMA, _STRANDS_SIGMA, _CHEEK_SIGMA = 8, 13, 20

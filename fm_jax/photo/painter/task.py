@@ -36,8 +36,14 @@ def _repair_logits(net: repair.RepairNet, params: Tree, drafts: repair.Draft, ke
     return jax.vmap(lambda x, corner: jax.lax.dynamic_slice(x, (*corner, 0), (side, side, len(FACE))))(logits, corners)
 
 
-def _pooled(maps: Maps, stride: int) -> Maps:
-    return einops.reduce(maps, "b (y i) (x j) c -> b y x c", "mean", i=stride, j=stride)
+def _critic_view(maps: Maps, side: int, key: PRNGKeyArray) -> Array:
+    """Half the views show all of one picture, reduced. The rest show a window, where its last channel is high."""
+    choice_key, place_key = jax.random.split(key)
+    reduced = einops.reduce(maps, "(y i) (x j) c -> y x c", "mean", y=side, x=side)
+    place = jnp.stack(jnp.divmod(jax.random.categorical(place_key, 2 * jnp.log(reduced[..., -1].ravel() + 1e-6)), side))
+    corner = (place * len(maps) // side - side // 2).clip(0)
+    window = jax.lax.dynamic_slice(maps, (*corner, 0), reduced.shape)
+    return jnp.where(jax.random.bernoulli(choice_key), reduced, window)
 
 
 def build_task(config: ConfigDict) -> Job:
@@ -45,12 +51,15 @@ def build_task(config: ConfigDict) -> Job:
     if side < 32 or side % 32 or width < 2:
         raise InputError(f"model.resolution must be a multiple of 32, and model.width 2 or more, not {side}, {width}.")
     check_choice("critic_stride", str(config.critic_stride), ("1", "2"))
+    passes = accumulation_steps(config)
+    if config.paint_every < 1 or config.batch_size % (config.paint_every * passes * jax.device_count()):
+        raise InputError(f"paint_every must divide the rows of each pass, which {config.paint_every} does not.")
     blocks, first = vgg.load(config.vgg) if config.vgg else None, warm_start.load(config.init_from, KIND)
     data = load_data(config, FIELDS, side, paper_split="frankenmask").balanced(_RARE, config.balance)
     if not data.dataset.classes.is_face:
         raise InputError(f"The painter needs the 19 face classes, which {data.dataset.name} lacks.")
     (painter, repairer), critic = model.networks(width, dtype), feature_critic.FeatureCritic(3 * width)
-    steps, passes = data.steps(config), accumulation_steps(config)
+    steps = data.steps(config)
     optimizer = gradients.muon(config.optimizer, steps)
     optimizers = {KIND: optimizer, REPAIR: optimizer}
     if blocks:
@@ -67,47 +76,53 @@ def build_task(config: ConfigDict) -> Job:
         rows = lessons.partners(faces.labels)
         return faces, Portrait(faces.photo[rows], faces.labels[rows]), is_swap, keys
 
-    def paint(params: Tree, rows: Pairs) -> tuple[Lesson, Maps, Array]:
-        """Returns the lessons, their paintings and the repair's loss."""
+    def repair_loss(params: Tree, rows: Pairs) -> Array:
+        faces, others, _, keys = rows
+        draft_keys, repair_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
+        drafts = jax.vmap(lessons.draft, (0, 0, None, 0))(faces, others, jnp.array(False), draft_keys)
+        logits = _repair_logits(repairer, params, drafts, repair_keys)
+        true = einops.reduce(jax.nn.one_hot(faces.labels, len(FACE)), "b (y 2) (x 2) c -> b y x c", "mean")
+        return optax.softmax_cross_entropy(logits, true).mean((1, 2))
+
+    def paint(params: Tree, rows: Pairs) -> tuple[Lesson, Maps]:
         faces, others, is_swap, keys = rows
-        draft_keys, repair_keys, lesson_keys, noise_keys = jax.vmap(lambda k: jax.random.split(k, 4), out_axes=1)(keys)
+        draft_keys, lesson_keys, noise_keys = jax.vmap(lambda key: jax.random.split(key, 3), out_axes=1)(keys)
         drafts = jax.vmap(lessons.draft)(faces, others, is_swap, draft_keys)
-        logits = _repair_logits(repairer, params[REPAIR], drafts, repair_keys)
-        true = jax.image.resize(jax.nn.one_hot(faces.labels, len(FACE)), logits.shape, "linear")
-        labels = jax.vmap(repair.repaired)(drafts, jax.lax.stop_gradient(logits))
-        swaps = jax.vmap(lessons.swap)(faces, others, drafts, labels, lesson_keys)
+        logits = repairer.bind({"params": jax.lax.stop_gradient(params[REPAIR])})(jax.vmap(repair.planes)(drafts))
+        swaps = jax.vmap(lessons.swap)(faces, others, drafts, jax.vmap(repair.repaired)(drafts, logits), lesson_keys)
         restorations = jax.vmap(lessons.restoration)(faces, others, drafts, lesson_keys)
         lesson = jax.tree.map(lambda *both: jax.vmap(jnp.where)(is_swap, *both), swaps, restorations)
         lesson = jax.lax.optimization_barrier(lesson)  # Or XLA makes it again inside each of its readers.
         noise = jax.vmap(lambda key: jax.random.normal(key, (side, side, 1)))(noise_keys)
-        painted = painter.bind({"params": params[KIND]})(lesson.scene, noise).picture
-        return lesson, painted, optax.softmax_cross_entropy(logits, true).mean((1, 2)) * ~is_swap
+        return lesson, painter.bind({"params": params[KIND]})(lesson.scene, noise).picture
 
-    def losses(whole: Tree, rows: Pairs) -> Metrics:
-        (params, frozen), is_swap = whole, rows[2]
-        lesson, painted, repair_loss = paint(params, rows)
-        is_small = plane(lesson.scene.labels, "glasses", "eyes", "mouth") & lesson.scene.hole
+    def painting_losses(whole: Tree, rows: Pairs) -> Metrics:
+        (params, frozen), (_, _, is_swap, keys) = whole, rows
+        lesson, painted = paint(params, rows)
+        is_small = plane(lesson.scene.labels, "glasses", "eyes", "mouth", "ears") & lesson.scene.hole
         weights = (lesson.scene.reach * jnp.where(is_small, _FEATURE_WEIGHT, 1))[..., None]
-        pixel = distances.weighted_mean(jnp.abs(painted - lesson.wanted), weights * lesson.certain[..., None])
-        terms = {"repair": repair_loss, "pixel": pixel}
+        errors = jnp.abs(painted - lesson.wanted)
+        terms = {"pixel": distances.weighted_mean(errors, weights * lesson.certain[..., None])}
         if frozen:
-            made, real = (_pooled(maps, config.critic_stride).astype(dtype) for maps in (painted, lesson.real))
+            stacked = jnp.concatenate([painted, lesson.real, weights], -1)
+            views = jax.vmap(_critic_view, (0, None, 0))(stacked, side // config.critic_stride, keys)
+            made, real, weights = views[..., :3].astype(dtype), views[..., 3:6].astype(dtype), views[..., 6:]
+            weights = jax.lax.stop_gradient(weights)
             terms |= critic.losses(params[feature_critic.NAME], frozen, made, real, weights)._asdict()
             terms["perceptual"] *= ~is_swap
         return terms
 
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
-        flip_key, swap_key, row_key = jax.random.split(key, 3)
-        faces, count = (
-            augment.flip_half({name: batch[name] for name in FIELDS}, flip_key, FACE.mirrored()),
-            len(batch["mask"]),
-        )
-        rows = pairs(
-            faces, jax.random.bernoulli(swap_key, config.swap_share, (count,)), jax.random.split(row_key, count)
-        )
+        (flip_key, swap_key, row_key), count = jax.random.split(key, 3), len(batch["mask"])
+        faces = augment.flip_half({name: batch[name] for name in FIELDS}, flip_key, FACE.mirrored())
+        is_swap = jax.random.bernoulli(swap_key, config.swap_share, (count,))
+        rows = pairs(faces, is_swap, jax.random.split(row_key, count))
+        painted_rows = jax.tree.map(lambda column: column[:: config.paint_every], rows)
 
         def loss(params: Tree) -> tuple[Array, Metrics]:
-            terms = jax.tree.map(jnp.mean, gradients.over_rows(losses, (params, batch.get("vgg")), rows, passes))
+            terms = gradients.over_rows(painting_losses, (params, batch.get("vgg")), painted_rows, passes)
+            terms["repair"] = gradients.over_rows(repair_loss, params[REPAIR], rows, passes)
+            terms = jax.tree.map(jnp.mean, terms)
             total = jnp.stack([config.losses.get(name, 1.0) * value for name, value in terms.items()]).sum()
             return total, terms | {"loss": total}
 
@@ -123,15 +138,14 @@ def build_task(config: ConfigDict) -> Job:
     def measure(state: TrainState, batch: DeviceBatch) -> Metrics:
         faces, _, is_swap, keys = pairs(batch, jnp.zeros(len(batch["mask"]), bool), fixed_keys(batch))
         mirrored = Portrait(faces.photo[:, :, ::-1], jax.vmap(augment.flip, (0, None))(faces.labels, FACE.mirrored()))
-        lesson, painted, repair_loss = paint(state.ema, (faces, mirrored, is_swap, keys))
-        return {"faces": jnp.ones(len(painted)), "l1": distances.l1(painted, lesson.real), "repair": repair_loss}
+        lesson, painted = paint(state.ema, rows := (faces, mirrored, is_swap, keys))
+        errors = {"l1": distances.l1(painted, lesson.real), "repair": repair_loss(state.ema[REPAIR], rows)}
+        return errors | {"faces": jnp.ones(len(painted))}
 
     def preview(state: TrainState, batch: DeviceBatch) -> list[Array]:
         columns = []
         for is_swap in False, True:
-            lesson, painted, _ = paint(
-                state.ema, pairs(batch, jnp.full(len(batch["mask"]), is_swap), fixed_keys(batch))
-            )
+            lesson, painted = paint(state.ema, pairs(batch, jnp.full(len(batch["mask"]), is_swap), fixed_keys(batch)))
             scene = lesson.scene
             given = jnp.where(scene.is_hinted[..., None], scene.hint, scene.photo * ~scene.hole[..., None])
             columns += [pictures.to_bytes(given), jnp.asarray(FACE.palette())[scene.labels], pictures.to_bytes(painted)]

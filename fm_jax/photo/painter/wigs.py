@@ -1,0 +1,78 @@
+"""Lays a donor's hair on a head in one piece, with the ears and the neck that it leaves in view."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from face_core.io import masks
+from face_core.parts import FACE
+from face_core.photo import regions
+from face_core.photo.face import CANVAS, Face
+from face_core.photo.regions import ids
+from fm_jax.photo.painter.donors import Hint
+from fm_jax.photo.painter.repair import Draft
+from fm_jax.photo.painter.scenes import UNCOVERED
+from fm_jax.photo.warp import outlines
+
+HAIR, _HAT, _SKIN, _NOSE = map(FACE.names.index, ("hair", "hat", "skin", "nose"))
+_EYE_ROW, _CHEEK_ROWS = 320, slice(300, 420)  # Of the canvas, where every face is aligned.
+_MOST_STRETCH = 1.15  # Hair over the cheeks makes a face seem narrower than it is.
+_PLAIN_TURN = 0.08  # Of a face's width. A donor is mirrored only if that brings its turn this much nearer.
+_ON_HAIR = ids("hat", "earring")  # Hair may go on behind these.
+
+
+class _Head(NamedTuple):
+    """In pixels of the canvas. `turn` is how far the nose is from the middle, as a share of the width."""
+
+    middle: float
+    width: float
+    turn: float
+
+    @classmethod
+    def of(cls, labels: np.ndarray) -> "_Head":
+        face, nose = (
+            np.nonzero(masks.plane(labels[_CHEEK_ROWS], part))[1] for part in (outlines.FACE | ids("glasses"), {_NOSE})
+        )
+        if not len(nose):
+            return cls(CANVAS / 2, CANVAS / 3, 0)
+        left, right = np.percentile(face, [2, 98])
+        return cls(middle := (left + right) / 2, width := right - left + 1, (nose.mean() - middle) / width)
+
+
+def _skin_colour(face: Face) -> np.ndarray:
+    skin = face.aligned(len(labels := face.mask[::8, ::8]))[labels == _SKIN]
+    return np.median(skin, 0) + 1 if len(skin) else np.ones(3)
+
+
+def place(target: Face, shown: np.ndarray, donor: Face, side: int) -> Hint:
+    """The donor's whole canvas, scaled to the head that is `shown`. Its skin takes the target's colour."""
+    ours, theirs = _Head.of(shown), _Head.of(donor.canvas_mask)
+    is_mirrored = abs(ours.turn + theirs.turn) + _PLAIN_TURN < abs(ours.turn - theirs.turn)
+    stretch = np.clip(theirs.width / ours.width, 1 / _MOST_STRETCH, _MOST_STRETCH)
+    across, down = -stretch if is_mirrored else stretch, stretch**0.5
+    matrix = np.array([[across, 0, theirs.middle - across * ours.middle], [0, down, _EYE_ROW * (1 - down)]])
+
+    def moved(picture: np.ndarray, interpolation: int, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
+        scaled, flags = matrix * [1, 1, len(picture) / CANVAS], interpolation | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(picture, scaled, picture.shape[:2], flags=flags, borderMode=border)
+
+    labels = moved(donor.canvas_mask, cv2.INTER_NEAREST)
+    labels = FACE.mirrored()[labels] if is_mirrored else labels
+    in_photo = donor.photo.covers(donor.canvas, CANVAS).view(np.uint8)
+    is_seen = moved(in_photo, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT).view(bool) & ~masks.plane(labels, _ON_HAIR)
+    colours = moved(donor.photo.cut(donor.canvas, side), cv2.INTER_CUBIC)
+    toned = cv2.transform(colours, np.diag(_skin_colour(target) / _skin_colour(donor)))
+    is_bare = masks.plane(labels, ids("skin", *UNCOVERED))
+    cv2.copyTo(toned, cv2.resize(is_bare.view(np.uint8), (side, side)), colours)
+    return Hint(colours, labels * is_seen, is_seen)
+
+
+def draft(labels: np.ndarray, wig: Hint, in_photo: np.ndarray) -> Draft:
+    """Where the old hair hid most of an ear, the donor's takes its place. A hat stays on top."""
+    ears = [ear for ear in ids("ears") if np.count_nonzero(wig.labels == ear) > 2 * np.count_nonzero(labels == ear)]
+    is_free = masks.plane(labels, {0, HAIR, *ears})
+    is_lent = masks.plane(wig.labels, ears) & is_free
+    removed = masks.plane(labels, {HAIR, *ears})
+    hair = (wig.labels == HAIR) & ~regions.grown(labels == _HAT, 1)
+    return Draft(np.where(is_lent, wig.labels, labels) * in_photo, removed & ~is_lent, hair, wig.is_seen & in_photo)

@@ -19,7 +19,7 @@ HAIR, _HAT, _SKIN, _NOSE = map(FACE.names.index, ("hair", "hat", "skin", "nose")
 _EYE_ROW, _CHEEK_ROWS = 320, slice(300, 420)  # Of the canvas, where every face is aligned.
 _MOST_STRETCH = 1.15  # Hair over the cheeks makes a face seem narrower than it is.
 _PLAIN_TURN = 0.08  # Of a face's width. A donor is mirrored only if that brings its turn this much nearer.
-_ON_HAIR = ids("hat", "earring")  # Hair may go on behind these.
+_ON_HAIR = ids("hat", "earring", "glasses")  # Hair may go on behind these.
 
 
 class _Head(NamedTuple):
@@ -69,10 +69,10 @@ def place(target: Face, shown: np.ndarray, donor: Face, side: int) -> Hint:
 
 
 def draft(labels: np.ndarray, wig: Hint, in_photo: np.ndarray) -> Draft:
-    """Where the old hair hid most of an ear, the donor's takes its place. A hat stays on top."""
-    ears = [ear for ear in ids("ears") if np.count_nonzero(wig.labels == ear) > 2 * np.count_nonzero(labels == ear)]
-    is_free = masks.plane(labels, {0, HAIR, *ears})
-    is_lent = masks.plane(wig.labels, ears) & is_free
-    removed = masks.plane(labels, {HAIR, *ears})
+    """The donor's ear stands in for one that the old hair mostly hid. A hat stays on top."""
+    shown, hidden = (np.bincount(mask.ravel(), minlength=len(FACE)) for mask in (labels, wig.labels[labels == HAIR]))
+    lent = [ear for ear in ids("ears") if hidden[ear] > shown[ear]]
+    removed = masks.plane(labels, {HAIR, *lent})
+    is_lent = masks.plane(wig.labels, lent) & (removed | (labels == 0))
     hair = (wig.labels == HAIR) & ~regions.grown(labels == _HAT, 1)
     return Draft(np.where(is_lent, wig.labels, labels) * in_photo, removed & ~is_lent, hair, wig.is_seen & in_photo)

@@ -3,7 +3,7 @@
 demo     python -m fm_jax.main --config=configs/painter.py
          A small network on procedural faces, or on `data.dir`. A few minutes on two cores, and no download.
 compact  python -m fm_jax.main --config=configs/painter.py:compact --config.data.dir=celeba
-         The recipe of the shipped weights: 256 px, with a critic on VGG16. An hour on two cores.
+         The recipe of the shipped weights: 256 px, with a critic on VGG16. 90 minutes on two cores.
 paper    Twice as wide and far longer, for an accelerator. The paper has no painter of its own.
 tiny     For tests.
 

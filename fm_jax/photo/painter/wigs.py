@@ -75,4 +75,5 @@ def draft(labels: np.ndarray, wig: Hint, in_photo: np.ndarray) -> Draft:
     removed = masks.plane(labels, {HAIR, *lent})
     is_lent = masks.plane(wig.labels, lent) & (removed | (labels == 0))
     hair = (wig.labels == HAIR) & ~regions.grown(labels == _HAT, 1)
-    return Draft(np.where(is_lent, wig.labels, labels) * in_photo, removed & ~is_lent, hair, wig.is_seen & in_photo)
+    known = np.where(is_lent, wig.labels, labels) * in_photo
+    return Draft._make([known, removed & ~is_lent, hair, wig.is_seen & in_photo])

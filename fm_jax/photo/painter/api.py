@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import jax
 import numpy as np
 
@@ -100,6 +101,8 @@ class Painter(StoredModel):
         labels = np.where(stale | covered, labels, shown)
         is_donorless = _GLASSES in replaced and not (given == _GLASSES).any()
         glasses = ((shown == _GLASSES) | (labels == _GLASSES)) & is_donorless
+        if wig and is_donorless:  # What shows through the lenses is the person's own.
+            cv2.copyTo(target.photo.cut(target.canvas, side), cv2.resize(glasses.view(np.uint8), (side, side)), hint)
         planes = (self._reduced(plane) for plane in (labels, stale, covered, given > 0, glasses))
         pictures = Photo(pixels).cut(target.canvas, self._side), pasting.resized(hint, self._side)
         request = runner.Request._make([*pictures, *planes, np.array(INNER_MOUTH in added)])

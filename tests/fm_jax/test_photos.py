@@ -13,6 +13,8 @@ import fm_jax
 from face_core import InputError
 from face_core.io import images, masks
 from face_core.parts import FACE
+from face_core.photo import regions
+from fm_jax.photo.warp import mouths
 from reference import parity
 from tests import samples
 
@@ -165,6 +167,21 @@ def test_the_parser_sees_what_is_painted_without_a_donor(editor, me, attribute, 
         )
     )
     assert (wanted & ~before).sum() > 300 and seen[wanted & ~before].mean() > 0.5
+
+
+@pytest.mark.slow
+def test_the_painter_shuts_a_smile(editor, me):
+    teeth = FACE.names.index("mouth")
+    before, after = me.photo_mask() == teeth, editor.parser(editor.render(me, mouths.shut(me.mask))) == teeth
+    assert before.sum() > 100 and after.sum() < 0.05 * before.sum()
+
+
+@pytest.mark.slow
+def test_new_glasses_show_the_persons_own_face_under_other_hair(editor, me, friend):
+    worn = editor.model.edit(editor.model.swap(me.mask, hair=friend.mask), eyeglasses=1)
+    lenses = regions.shrunk(me.to_photo(worn) == FACE.names.index("glasses"), 3)
+    both, alone = editor.render(me, worn, {"hair": friend}), editor.edit(me, eyeglasses=1)
+    assert lenses.sum() > 100 and np.abs(both.astype(int) - alone)[lenses].mean() < 8
 
 
 def test_a_renderer_may_place_a_donors_hair_unless_it_was_reshaped(editor, me, friend):

@@ -98,12 +98,13 @@ def test_a_tilted_photo_is_moved_where_it_lies():
     assert (result != target.photo.pixels).any(-1).mean() < 0.02
 
 
-def test_a_smile_narrows_and_shut_lips_stay_so():
+def test_shutting_a_smile_is_refused_and_shut_lips_stay_so():
     smile = reshaped(drawn("mouth"), "mouth", 1, 1.5)
     shut = mouths.shut(smile)
     assert (smile == TEETH).sum() > 300 and not (shut == TEETH).any()
     assert all((shut == lip).sum() == (smile == lip).sum() for lip in FACE.select("lips"))
-    assert (labels_of(render(face(smile), shut)) == TEETH).sum() < 0.25 * (smile == TEETH).sum()
+    with pytest.raises(InputError, match=r"cannot add or remove mouth.*painter"):
+        render(face(smile), shut)
     with pytest.warns(InputNotice, match="lips stay shut.*painter"):
         np.testing.assert_array_equal(render(face(shut), smile), COLOURS[shut])
 

@@ -30,7 +30,10 @@ class WarpRenderer:
         missed = [
             label for label in COVERS if regions.thick((edit.mask == label) != (shown[INSIDE] == label), _MISFIT).any()
         ]
-        if undrawn := missed or (added | shapes.lacking(edit.mask, old)) - {INNER_MOUTH}:
+        removed = shapes.lacking(edit.mask, old)
+        if np.count_nonzero(edit.mask == INNER_MOUTH) >= shapes.SLIVER:  # Teeth can be narrowed, but not hidden.
+            removed.discard(INNER_MOUTH)
+        if undrawn := missed or added - {INNER_MOUTH} | removed:
             part, name = FACE.names[min(undrawn)], edit.target.name
             raise PictureError(f"The warp cannot add or remove {part} in {name}. {_USE_PAINTER}", name)
         return pixels

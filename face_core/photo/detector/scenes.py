@@ -1,7 +1,7 @@
 """Composes the detector's training scenes from aligned faces, whose crops are therefore known exactly.
 
 A scene is a pile of layers. Clutter is photos with their features cut out, so that hair, skin and the seams of a
-collage are never signs of a face.
+collage are never signs of a face. Backdrops show what else is not one, such as pets and wheels.
 """
 
 from typing import NamedTuple
@@ -21,12 +21,11 @@ from face_core.photo.detector.model import CELL, USUAL_RADIUS, cell_centres
 CLUTTER, FACES = 3, 5  # Layers in a scene. One more piece of clutter lies in front.
 LAYERS = CLUTTER + FACES + 1
 _RADII = 11 / 256, 170 / 256  # Of a face's crop, as shares of the scene's side.
-_CLUTTER_RADII = 30 / 256, 400 / 256
+_CLUTTER_RADII, _BACKDROP_RADII = (30 / 256, 400 / 256), (80 / 256, 300 / 256)
 _UPRIGHT_SHARE, _UPRIGHT_TURN = 0.55, 0.45
-_FACE_SHARE, _DRAWN_SHARE, _CUT_OUT_SHARE = 0.7, 0.15, 0.6
+_FACE_SHARE, _DRAWN_SHARE, _CUT_OUT_SHARE, _BACKDROP_SHARE = 0.7, 0.15, 0.6, 0.75
 _MOST_SQUEEZE = 0.3  # A few faces are narrowed, as profiles are. More would leave a crop's size in doubt.
 _CORE = 0.16  # Of a crop's radius. Cells this near its centre must find it, and those twice as near may.
-_EYES, _SNOUT = np.array(FACE.select("eyes")), np.array(FACE.select_distinct(["nose", "mouth"]))
 _FEATURES = np.array(FACE.select_distinct(["eyes", "brows", "nose", "mouth", "glasses"]))
 
 
@@ -105,19 +104,11 @@ def _face(portrait: Portrait, is_drawn: Array, crop: tuple[Array, Array], key: P
     return layer[..., :3], layer[..., 3] * ((0.8 + 0.45 * reach - distance) / (0.01 + 0.25 * softness**2)).clip(0, 1)
 
 
-def _look_alike(portrait: Portrait, key: PRNGKeyArray) -> Photo:
-    """A head of the person's own hair, with dark blots for features, and at times their eyes. Pets look so."""
-    (photo, mask, _), side, (darkness, has_eyes) = portrait, len(portrait.mask), jax.random.uniform(key, (2,))
-    crown = photo[side // 16 : side // 4, side // 4 : -side // 4]
-    fur = jnp.pad(crown, [(0, side - length) for length in crown.shape[:2]] + [(0, 0)], "symmetric")
-    picture = photo
-    for region, colours in (
-        (mask > 0, fur),
-        (jnp.isin(mask, _SNOUT) | jnp.isin(mask, _EYES), 0.4 * darkness * (photo + 1) - 1),
-        (jnp.isin(mask, _EYES) & (has_eyes < 0.5), photo),
-    ):
-        picture += (2 * blurred(region, side / 100)).clip(0, 1)[..., None] * (colours - picture)
-    return picture
+def _backdrop(photo: Photo, key: PRNGKeyArray) -> Photo:
+    """Fills the scene. Its subject stays near the middle, where a pet's face is about as large as a person's."""
+    grade_key, crop_key = jax.random.split(key)
+    centre, axis = _random_crop(crop_key, side := len(photo), _BACKDROP_RADII, _UPRIGHT_SHARE)
+    return _placed(graded(photo, grade_key, 0.7), side * (0.25 + 0.25j) + centre / 2, axis, jnp.ones(()))[0]
 
 
 def _targets(crop: tuple[Array, Array], is_drawn: Array, side: int) -> Targets:
@@ -129,10 +120,10 @@ def _targets(crop: tuple[Array, Array], is_drawn: Array, side: int) -> Targets:
     return Targets(share, cores > 2, jnp.full(way.shape, is_drawn), jnp.stack(framing, -1))
 
 
-def compose(portraits: Portrait, key: PRNGKeyArray) -> tuple[Photo, Targets]:
-    """Takes a portrait for each of the `LAYERS`."""
-    draw_key, noise_key, *keys = jax.random.split(key, 2 + LAYERS)
-    side, (drawn, cover, *draws) = portraits.mask.shape[1], jax.random.uniform(draw_key, (2 + LAYERS,))
+def compose(portraits: Portrait, key: PRNGKeyArray, backdrops: Photo | None = None) -> tuple[Photo, Targets]:
+    """Takes a portrait for each of the `LAYERS`, and perhaps two backdrops: one to lie behind, and one as a decoy."""
+    draw_key, noise_key, backdrop_key, *keys = jax.random.split(key, 3 + LAYERS)
+    side, (drawn, cover, real, *draws) = portraits.mask.shape[1], jax.random.uniform(draw_key, (3 + LAYERS,))
     layers = [
         (jax.tree.map(lambda rows, row=row: rows[row], portraits), draws[row], keys[row]) for row in range(LAYERS)
     ]
@@ -143,6 +134,8 @@ def compose(portraits: Portrait, key: PRNGKeyArray) -> tuple[Photo, Targets]:
         share = jnp.where(is_drawn, 0.6 * cover, 0.5 * cover + 0.3 if depth else 2)
         colours, opacity = _clutter(portrait, is_drawn & (draw < 0.7), share, key)
         scene += opacity[..., None] * (colours - scene)
+    if backdrops is not None:
+        scene = jnp.where(~is_drawn & (real < _BACKDROP_SHARE), _backdrop(backdrops[0], backdrop_key), scene)
 
     crop_keys = jnp.stack([jax.random.fold_in(key, 1) for *_, key in layers[CLUTTER:-1]])
     centres, axes = jax.vmap(lambda key: _random_crop(key, side, _RADII, _UPRIGHT_SHARE))(crop_keys)
@@ -151,11 +144,9 @@ def compose(portraits: Portrait, key: PRNGKeyArray) -> tuple[Photo, Targets]:
     for rank, (portrait, draw, key) in enumerate(layers[CLUTTER:-1]):
         crop = centres[order[rank]], axes[order[rank]]
         is_there, is_face = draw < _FACE_SHARE, jnp.array(True)
-        if rank == 1:  # Large enough to be told from a face.
+        if rank == 1 and backdrops is not None:  # Large enough to be told from a face.
             is_face = is_drawn | (draw < _FACE_SHARE / 2)
-            portrait = portrait._replace(
-                photo=jnp.where(is_face, portrait.photo, _look_alike(portrait, jax.random.fold_in(key, 2)))
-            )
+            portrait = portrait._replace(photo=jnp.where(is_face, portrait.photo, backdrops[1]))
         colours, opacity = _face(portrait, is_drawn, crop, key)
         scene += is_there * opacity[..., None] * (colours - scene)
         new = _targets(crop, is_drawn, side)

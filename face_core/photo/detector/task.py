@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from face_core.data import augment
+from face_core.data import augment, backdrops
 from face_core.errors import InputError
 from face_core.nn import Maps, pictures, precision
 from face_core.nn.pretrained import resnet
@@ -38,6 +38,7 @@ def build_task(config: ConfigDict) -> Job:
         raise InputError(f"scene_size must be a multiple of {SIDE_STEP}, not {side}.")
     trunk = resnet.load(config.pretrained, config.model.width, STAGES) if config.pretrained else None
     first = warm_start.load(config.init_from, KIND)
+    frozen = backdrops.frozen(config.get("backdrops", ""), side)
     data = load_data(config, FIELDS, side, paper_split="frankenmask")
     if not data.dataset.classes.is_face:
         raise InputError(f"The detector needs the 19 face classes, which {data.dataset.name} lacks.")
@@ -52,7 +53,8 @@ def build_task(config: ConfigDict) -> Job:
         """`rows` has, for each scene, the face of each layer."""
         planes = (augment.resize(batch[field], side) for field in ("mask", "sketch"))
         portraits = scenes.Portrait(pictures.to_signed(batch["image"], side), *planes)
-        return jax.vmap(scenes.compose)(jax.tree.map(lambda field: field[rows], portraits), keys)
+        behind = backdrops.choose(batch, jax.random.fold_in(keys[0], 1), len(keys), 2)
+        return jax.vmap(scenes.compose)(jax.tree.map(lambda field: field[rows], portraits), keys, behind)
 
     def loss(params: Tree, examples: tuple[Tree, PRNGKeyArray]) -> tuple[Array, Metrics]:
         batch, _ = examples
@@ -86,4 +88,4 @@ def build_task(config: ConfigDict) -> Job:
 
     description = {"kind": KIND, "model": config.model.to_dict(), "pretrained": Path(config.pretrained).name}
     titles = "scene", "faces", "found"
-    return Job(Task(description, FIELDS, init, train_step, measure, means, preview, titles), data, steps)
+    return Job(Task(description, FIELDS, init, train_step, measure, means, preview, titles, frozen), data, steps)

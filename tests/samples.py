@@ -158,6 +158,12 @@ def portrait():
     return data.astronaut()
 
 
+def cut_out():
+    """A generated man with short hair, on a clear backdrop."""
+    pixels = np.asarray(Image.open(ROOT / "face_app/studio/static/examples/face-3.jpg"))
+    return np.dstack([pixels, np.uint8(255) * (fm_jax.Parser.load()(pixels) > 0)])
+
+
 @functools.cache
 def generated_face(seed=0):
     """An aligned face from the shipped S2FGAN."""

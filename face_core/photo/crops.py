@@ -1,5 +1,6 @@
 """Square crops of a photo at any angle, and the way back. A point is x + iy, with a pixel's centre at a half."""
 
+import cmath
 import copy
 import math
 from collections.abc import Callable
@@ -21,6 +22,16 @@ class Crop(NamedTuple):
     def middle(cls, height: int, width: int) -> Self:
         return cls(complex(width, height) / 2, min(height, width) / 2)
 
+    @classmethod
+    def of(cls, x: float, y: float, side: float, degrees: float = 0) -> Self:
+        """A square around a centre, turned clockwise."""
+        return cls(complex(x, y), cmath.rect(side / 2, math.radians(degrees)))
+
+    @property
+    def placement(self) -> tuple[float, float, float, float]:
+        """What `of` takes."""
+        return self.centre.real, self.centre.imag, self.side, math.degrees(cmath.phase(self.axis))
+
     @property
     def side(self) -> float:
         return 2 * abs(self.axis)
@@ -35,6 +46,15 @@ class Crop(NamedTuple):
 
     def widened(self, factor: float) -> "Crop":
         return Crop(self.centre, self.axis * factor)
+
+    def box(self, shape: tuple[int, ...]) -> Box:
+        """The rows and columns of a photo of this shape that hold the crop."""
+        reach = abs(self.axis.real) + abs(self.axis.imag)
+        rows, columns = (
+            slice(max(0, math.floor(middle - reach)), min(length, math.ceil(middle + reach)))
+            for middle, length in zip((self.centre.imag, self.centre.real), shape, strict=False)
+        )
+        return rows, columns
 
     def matrix(self, side: int) -> np.ndarray:
         """The affine map from (column, row) of the crop at this side to the photo's."""

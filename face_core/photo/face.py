@@ -9,20 +9,33 @@ import numpy as np
 from PIL import Image
 from skimage import measure
 
+from face_core.errors import PictureError
 from face_core.io import images, profiles
+from face_core.parts import FACE
+from face_core.photo import matting
 from face_core.photo.crops import Crop, Photo
 
 SIDE = 512  # Of a face's mask, as in CelebAMask-HQ.
-MARGIN = 80  # Hair goes on beyond CelebA-HQ's crop, so renderers work on a wider canvas.
-CANVAS = SIDE + 2 * MARGIN
+CANVASES = 672, 928, 1280  # Hair goes on beyond that crop, so renderers work on wider views, at the same scale.
+CANVAS = CANVASES[0]
+MARGIN = (CANVAS - SIDE) // 2
 INSIDE = (slice(MARGIN, -MARGIN),) * 2
+MAX_FRAME_PIXELS = 2**30  # Over all the frames of one result.
 _FINEST = 1024
+_HAIR, _WISP = FACE.names.index("hair"), 8  # Pixels of hair that a canvas may cut.
+
+
+def inset(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
+    """A copy of `outer`, with `inner` in its middle."""
+    result, start = outer.copy(), (len(outer) - len(inner)) // 2
+    result[start : start + len(inner), start : start + len(inner)] = inner
+    return result
 
 
 def _joined_to_crop(canvas: np.ndarray) -> np.ndarray:
     """A piece that lies wholly in the margin is a neighbour's or the backdrop's, and no edit should touch it."""
-    pieces = measure.label(canvas)
-    is_joined = np.bincount(pieces[INSIDE].ravel(), minlength=pieces.max() + 1) > 0
+    pieces, inside = measure.label(canvas), slice(margin := (len(canvas) - SIDE) // 2, -margin)
+    is_joined = np.bincount(pieces[inside, inside].ravel(), minlength=pieces.max() + 1) > 0
     return canvas * is_joined[pieces]
 
 
@@ -37,6 +50,7 @@ class Face:
     parse: Callable[[Photo, Crop, int], np.ndarray]
     alpha: np.ndarray | None = None
     profile: bytes | None = None  # The ICC profile of the photo's pixels.
+    _masks: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @functools.cached_property
     def mask(self) -> np.ndarray:
@@ -50,6 +64,24 @@ class Face:
     def aligned_alpha(self, side: int = SIDE) -> np.ndarray | None:
         return None if self.alpha is None else Photo(self.alpha).cut(self.crop, side)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of an edited photo."""
+        return *self.photo.pixels.shape[:2], 3 + (self.alpha is not None)
+
+    def check_frames(self, count: int) -> None:
+        if count * self.shape[0] * self.shape[1] > MAX_FRAME_PIXELS:
+            raise PictureError(
+                f"{count} frames of {self.name} are past the limit of {MAX_FRAME_PIXELS:,} pixels in all. "
+                "Take fewer steps, or a smaller photo.",
+                self.name,
+            )
+
+    def after(self, edited: np.ndarray) -> "Face":
+        """The same crop of an edit of the photo, in RGB or RGBA. It is labelled afresh."""
+        pixels, alpha = np.ascontiguousarray(edited[..., :3]), edited[..., 3] if edited.shape[2] == 4 else None
+        return Face(self.name, Photo(pixels), self.crop, None, self.parse, alpha, self.profile)
+
     def in_profile(self, profile: bytes | None) -> "Face":
         """The same face, whose crops have the same colours under another ICC profile."""
         if profile == self.profile:
@@ -57,50 +89,71 @@ class Face:
         photo = self.photo.recoloured(
             lambda cut: np.array(profiles.converted(Image.fromarray(cut), self.profile, profile))
         )
-        return Face(self.name, photo, self.crop, self.mask, lambda *_: self.canvas_mask, self.alpha, profile)
+        return Face(
+            self.name, photo, self.crop, self.mask, lambda _, *view: self.parse(self.photo, *view), self.alpha, profile
+        )
 
     def reduced(self) -> "Face":
-        """The same face in a photo of its canvas alone, which is quick to edit and small to keep."""
-        labels, crop = self.canvas_mask, Crop.middle(CANVAS, CANVAS).widened(SIDE / CANVAS)
-        return Face(
-            self.name,
-            Photo(self.photo.cut(self.canvas, CANVAS)),
-            crop,
-            self.mask,
-            lambda *_: labels,
-            None,
-            self.profile,
-        )
+        """The same face in all of the photo that an edit can reach, at no more than its mask's resolution."""
+        box = self.canvas_of(CANVASES[-1]).box(self.photo.pixels.shape)
+        scale = min(1, SIDE / self.crop.side)
+        size = [max(1, round(scale * (span.stop - span.start))) for span in box[::-1]]
+        pixels = cv2.resize(self.photo.pixels[box], size, interpolation=cv2.INTER_AREA)
+        alpha = None if self.alpha is None else cv2.resize(self.alpha[box], size, interpolation=cv2.INTER_AREA)
+        crop = Crop(scale * (self.crop.centre - complex(box[1].start, box[0].start)), scale * self.crop.axis)
+        crop = Crop.middle(*pixels.shape[:2]) if self.is_whole_photo else crop
+        return Face(self.name, Photo(pixels), crop, self.mask, self.parse, alpha, self.profile)
 
     @property
     def is_whole_photo(self) -> bool:
         return self.crop == Crop.middle(*self.photo.pixels.shape[:2])
 
+    def canvas_of(self, side: int) -> Crop:
+        """The view around the crop that is `side` wide, in pixels of the mask."""
+        return self.crop.widened(side / SIDE)
+
+    def mask_of(self, side: int) -> np.ndarray:
+        """Labels one of the `CANVASES`. Each holds the labels of the one before, which is seen from nearer."""
+        if self.is_whole_photo:
+            return np.pad(self.mask, (side - SIDE) // 2, "symmetric")
+        if side not in self._masks:
+            inner = self.mask if side == CANVAS else self.mask_of(CANVASES[CANVASES.index(side) - 1])
+            self._masks[side] = _joined_to_crop(inset(inner, self.parse(self.photo, self.canvas_of(side), side)))
+        return self._masks[side]
+
+    @functools.cached_property
+    def head_side(self) -> int:
+        """The least of the `CANVASES` that holds all the hair that the photo shows."""
+
+        def is_cut(side: int) -> bool:
+            on_rim = inset(np.zeros((side - 2,) * 2, bool), self.mask_of(side) == _HAIR)
+            return int((on_rim & self.photo.covers(self.canvas_of(side), side)).sum()) > _WISP
+
+        return next((side for side in CANVASES[:-1] if self.is_whole_photo or not is_cut(side)), CANVASES[-1])
+
     @property
     def canvas(self) -> Crop:
-        return self.crop.widened(CANVAS / SIDE)
+        return self.canvas_of(CANVAS)
+
+    @property
+    def canvas_mask(self) -> np.ndarray:
+        return self.mask_of(CANVAS)
 
     @property
     def padded_mask(self) -> np.ndarray:
         """A stand-in for `canvas_mask` that needs no parse."""
         return np.pad(self.mask, MARGIN, "edge")
 
-    @functools.cached_property
-    def canvas_mask(self) -> np.ndarray:
-        if self.is_whole_photo:
-            return np.pad(self.mask, MARGIN, "symmetric")
-        labels = self.parse(self.photo, self.canvas, CANVAS).copy()
-        labels[INSIDE] = self.mask
-        return _joined_to_crop(labels)
-
     def photo_mask(self) -> np.ndarray:
-        """The mask in the photo's own frame and size. Beyond the canvas it is background."""
+        """The mask in the photo's own frame and size. Beyond the head's canvas it is background."""
         shape = self.photo.pixels.shape[:2]
         if self.is_whole_photo and shape[0] == shape[1] <= _FINEST:
             return self.parse(self.photo, self.crop, shape[0])
-        if self.is_whole_photo:
-            return self.to_photo(self.mask)
-        return self.to_photo(self.canvas_mask)
+        return self.to_photo(self.mask if self.is_whole_photo else self.mask_of(self.head_side))
+
+    def matte(self) -> np.ndarray:
+        """How much of each of the photo's pixels the hair covers, from 0 to 255, with single strands."""
+        return matting.matte(self.photo, self.canvas_of(self.head_side), self.mask_of(self.head_side) == _HAIR)
 
     def as_aligned(self, labels: np.ndarray) -> np.ndarray:
         """Takes an edit of `mask` or of `photo_mask()`, whichever it is nearer to, and gives it as one of `mask`."""
@@ -114,9 +167,10 @@ class Face:
         return min(aligned, np.where(is_edited, cut, self.mask), key=lambda mask: np.count_nonzero(mask != self.mask))
 
     def to_photo(self, labels: np.ndarray) -> np.ndarray:
-        """Carries a mask of the crop or of the canvas into the photo's frame."""
+        """Carries a mask of the crop or of a canvas into the photo's frame."""
         result = np.zeros(self.photo.pixels.shape[:2], np.uint8)
-        crop = self.canvas if len(labels) == CANVAS else self.crop
+        crop = self.canvas_of(len(labels)) if len(labels) in CANVASES else self.crop
         if spread := crop.spread(labels, result.shape, cv2.INTER_NEAREST):
-            result[spread[0]] = spread[1]
+            is_stepped = crop.side > 2 * len(labels)  # A median is always one of the labels around it.
+            result[spread[0]] = cv2.medianBlur(spread[1], 5) if is_stepped else spread[1]
         return result

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from face_core.errors import InputError, PictureError, collected_notices
 from face_core.io import batching, images, masks
 from face_core.parts import FACE
-from face_core.photo import monochrome, regions
+from face_core.photo import regions
 from face_core.photo.detector.api import Detector as Detector
 from face_core.photo.face import Face
+from face_core.photo.finishing import finished
 from face_core.photo.parser.api import Parser, PhotoLike
 from fm_jax.api import FrankenMask
 from fm_jax.editing.arguments import part_names, taken_parts
@@ -21,7 +22,6 @@ from fm_jax.photo.painter.api import Painter
 from fm_jax.photo.warp.api import WarpRenderer
 
 Source = Face | masks.Named
-MAX_FRAME_PIXELS = 2**30  # Over all the frames of one result.
 _HAIR = FACE.names.index("hair")
 _RESHAPED = 4  # The radius of a change that no other part's swap makes in the hair.
 
@@ -152,8 +152,7 @@ class PhotoEditor:
         donors = {label: donor._replace(face=matched(donor.face)) for label, donor in donors.items()}
         styles = {label: matched(face) for label, face in self._styles.items()}
         pixels = self.renderer.render(Edit(target, mask, donors, styles, self._with_own_hair(target, mask, donors)))
-        monochrome.keep_tone(target, pixels)
-        return pixels if target.alpha is None else np.dstack([pixels, target.alpha])
+        return finished(target, pixels)
 
     def _with_own_hair(self, target: Face, mask: np.ndarray, donors: Mapping[int, Donor]) -> np.ndarray | None:
         """Undoes a swap of hair in `mask`, unless there was none or the hair has been reshaped since."""
@@ -165,16 +164,8 @@ class PhotoEditor:
         return None if is_reshaped else np.where((mask == swapped) | (mask == _HAIR), target.mask, mask)
 
     def _render_frames(self, target: Source, frames: np.ndarray, donors: Sequence[Mapping[int, Donor]]) -> np.ndarray:
-        if isinstance(target, Face) and len(frames) * target.photo.pixels[..., 0].size > MAX_FRAME_PIXELS:
-            raise PictureError(
-                f"{len(frames)} frames of {target.name} are past the limit of {MAX_FRAME_PIXELS:,} pixels in all. "
-                "Take fewer steps, or a smaller photo.",
-                target.name,
-            )
+        if not isinstance(target, Face):
+            return frames
+        target.check_frames(len(frames))
         rendered = (self._render(target, mask, by_class) for mask, by_class in zip(frames, donors, strict=True))
-        shape = (
-            (*target.photo.pixels.shape[:2], 3 + (target.alpha is not None))
-            if isinstance(target, Face)
-            else frames.shape[1:]
-        )
-        return np.fromiter(rendered, np.dtype((np.uint8, shape)), len(frames))  # A stack would hold each frame twice.
+        return np.fromiter(rendered, np.dtype((np.uint8, target.shape)), len(frames))  # A stack would hold each twice.

@@ -80,7 +80,7 @@ def studio_portrait():
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 @pytest.mark.parametrize("margin", [0, 200])
 def test_a_portrait_on_a_plain_backdrop_is_no_drawing(mode, margin):
-    with pytest.raises(InputError, match=r"a photo \(see --photo"):
+    with pytest.raises(InputError, match="a photo, add --photo"):
         tidy(ImageOps.expand(studio_portrait(), margin, (222, 224, 222)).convert(mode))
 
 

@@ -59,9 +59,21 @@ def test_a_hole_filled_with_the_photos_own_colour_leaves_no_line(span):
     pixels, small = np.full((300, 300, 3), 220, np.uint8), np.full((SIDE, SIDE, 3), 220, np.uint8)
     kept = np.pad(np.zeros((20, 20, 3), np.float32), ((22, 22), (22, 22), (0, 0)), constant_values=1)
     painting = model.Painting(small / np.float32(127.5) - 1, kept, 0 * kept)
-    request, canvas = runner.Request(small, small, *[None] * 6), Crop(150.3 + 150j, span)
+    request, canvas = (
+        runner.Request(small, small, runner.Regions(*[0 * small[..., 0]] * 5), False),
+        Crop(150.3 + 150j, span),
+    )
     pasting.paste(pixels, canvas, request, painting, pasting.resized(small, round(canvas.side)))
     assert (pixels == 220).all()
+
+
+def test_a_hole_in_a_grainy_backdrop_gets_its_grain():
+    pixels = np.dstack([np.random.default_rng(0).normal(128, 8, (SIDE, SIDE)).astype(np.uint8)] * 3)
+    kept = np.pad(np.zeros((20, 20, 3), np.float32), ((22, 22), (22, 22), (0, 0)), constant_values=1)
+    request = runner.Request(pixels.copy(), pixels.copy(), runner.Regions(*[0 * pixels[..., 0]] * 5), False)
+    painting = model.Painting(kept * (pixels / np.float32(127.5) - 1), kept, 0 * kept)
+    pasting.paste(pixels, Crop.middle(SIDE, SIDE), request, painting, request.hint)
+    assert 3 < pixels[22:42, 22:42].std() < 8 and (pixels == request.photo)[kept > 0].all()
 
 
 def test_partners_are_other_faces_that_are_turned_alike():

@@ -98,7 +98,7 @@ def test_an_interpolation_runs_from_the_photo_to_the_swap(editor, me, friend, pa
 
 
 def test_too_many_large_frames_are_refused(editor, me, monkeypatch):
-    monkeypatch.setattr(fm_jax.photo.editor, "MAX_FRAME_PIXELS", 512 * 512 * 2)
+    monkeypatch.setattr("face_core.photo.face.MAX_FRAME_PIXELS", 512 * 512 * 2)
     with pytest.raises(InputError, match="3 frames of The picture are past the limit"):
         editor.edit(me, big_nose=[0, 1, 2])
 
@@ -252,6 +252,7 @@ def test_a_folder_keeps_its_formats_and_names_what_fails(faces, tmp_path):
         ("swap mask.png nose=friend.jpg -o out.jpg", "keeps class ids exact"),
         ("swap mask.png nose=friend.jpg --renderer warp -o out.png", "need a photo as the target"),
         ("swap me.png nose=friend.jpg --donor-face 2 -o out.png", "friend.jpg has no face 2"),
+        ("swap me.png nose=friend.jpg --donor-face hair=1 -o out.png", "for a part that has a donor"),
         ("render mask.png -o out.png", "No SEAN weights are shipped"),
         ("swap cut.jpg nose=friend.jpg -o out.jpg", "cut.jpg cannot be read as a picture: image file is truncated"),
         ("align me.png --size=-4 -o out.png", "--size is -4 x -4"),

@@ -9,6 +9,7 @@ import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8
 from ml_collections import ConfigDict
 
+from face_core.data import backdrops
 from face_core.errors import InputError
 from face_core.metrics import segmentation
 from face_core.nn import distances, pictures, precision
@@ -18,6 +19,8 @@ from face_core.photo.parser.model import FIELDS, KIND, SIDE_STEP, STAGES, Parser
 from face_core.training import gradients, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
+
+_RARE = "eyeglasses", "wearing_hat", "wearing_necklace", "wearing_earrings"
 
 
 def losses(
@@ -39,7 +42,9 @@ def build_task(config: ConfigDict) -> Job:
         raise InputError(f"model.resolution must be a multiple of {SIDE_STEP}, not {config.model.resolution}.")
     trunk = resnet.load(config.pretrained, config.model.width, STAGES) if config.pretrained else None
     first = warm_start.load(config.get("init_from", ""), KIND)
+    frozen = backdrops.frozen(config.get("backdrops", ""), config.model.resolution)
     data = load_data(config, FIELDS, config.model.resolution, paper_split="frankenmask")
+    data = data.balanced(_RARE, config.get("balance", 0))
     classes, optimizer = data.dataset.classes, gradients.muon(config.optimizer, steps := data.steps(config))
     net = ParserNet(len(classes), dtype=precision.compute_dtype(config.dtype), **config.model)
 
@@ -50,8 +55,8 @@ def build_task(config: ConfigDict) -> Job:
     def loss(params: Tree, examples: tuple[Tree, PRNGKeyArray]) -> tuple[Array, Metrics]:
         batch, keys = examples
         photos, masks = batch["face"]
-        photos, labels, counted = jax.vmap(augment, (0, 0, 0, None, 0))(
-            photos, masks, keys, classes.mirrored(), batch["other"]
+        photos, labels, counted = jax.vmap(augment, (0, 0, 0, None, 0, 0))(
+            photos, masks, keys, classes.mirrored(), batch["other"], batch["backdrop"]
         )
         terms = losses(net.bind({"params": params})(jax.lax.optimization_barrier(photos)), labels, counted)
         value = terms["cross_entropy"] + config.dice_weight * terms["dice"]
@@ -62,7 +67,8 @@ def build_task(config: ConfigDict) -> Job:
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
         face = pictures.to_signed(batch["image"], net.resolution), batch["mask"]
         other = tuple(jnp.roll(field, 1, 0) for field in face) if classes.is_face else None
-        return descend(state, {"face": face, "other": other}, key)
+        backdrop = backdrops.choose(batch, jax.random.fold_in(key, 1), len(batch["mask"]))
+        return descend(state, {"face": face, "other": other, "backdrop": backdrop}, key)
 
     def parse(state: TrainState, batch: DeviceBatch) -> Array:
         logits = net.bind({"params": state.weights(KIND)})(pictures.to_signed(batch["image"], net.resolution))
@@ -77,4 +83,4 @@ def build_task(config: ConfigDict) -> Job:
 
     description = {"kind": KIND, "model": config.model.to_dict(), "pretrained": Path(config.pretrained).name}
     summarize, titles = functools.partial(segmentation.summary, names=classes.names), ("photo", "true", "parsed")
-    return Job(Task(description, FIELDS, init, train_step, measure, summarize, preview, titles), data, steps)
+    return Job(Task(description, FIELDS, init, train_step, measure, summarize, preview, titles, frozen), data, steps)

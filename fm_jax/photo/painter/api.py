@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import jax
 import numpy as np
 
@@ -13,11 +12,12 @@ from face_core.nn import precision
 from face_core.parts import FACE
 from face_core.photo import regions
 from face_core.photo.crops import Photo
-from face_core.photo.face import CANVAS, MARGIN, SIDE, Face
+from face_core.photo.face import CANVAS, CANVASES, MARGIN, SIDE, Face, inset
 from face_core.photo.regions import ids
 from fm_jax.photo.interface import Donor, Edit
 from fm_jax.photo.painter import donors, model, pasting, runner, wigs
 from fm_jax.photo.painter.model import KIND, REPAIR
+from fm_jax.photo.painter.repair import Draft
 from fm_jax.photo.painter.scenes import UNCOVERED
 from fm_jax.photo.painter.wigs import HAIR
 from fm_jax.photo.warp import outlines
@@ -27,7 +27,7 @@ from fm_jax.photo.warp.outlines import INNER_MOUTH
 _GLASSES = FACE.names.index("glasses")
 _WORN = ids("hair", "hat", "glasses", "earring", "necklace", "cloth")  # These take their donor's colours too.
 _MISFIT = 5  # The radius of a mismatch between two masks that is more than a warp's imprecision.
-_FINEST_HINT = 3 * CANVAS
+_FINEST_HINT = 2304  # Pixels. It bounds the memory that a large photo takes.
 
 
 def _borrowed(edit: Edit, added: set[int]) -> dict[int, Donor]:
@@ -57,8 +57,6 @@ def _is_recut(old: np.ndarray, new: np.ndarray) -> bool:
 
 
 def _without_margin(canvas: np.ndarray) -> np.ndarray:
-    if not canvas.ndim:
-        return canvas
     inside = slice(margin := round(len(canvas) * MARGIN / CANVAS), -margin)
     return canvas[inside, inside]
 
@@ -75,55 +73,79 @@ class Painter(StoredModel):
             bundle.check_weights(params, lambda key: model.first_weights(width, key), "The painter")
         super().__init__(stored._replace(networks=params), dtype)
         self._painter, self._repairer = model.networks(width, precision.compute_dtype(dtype))
-        self._params, self._side = jax.device_put(bundle.in_float32(params)), self.resolution * CANVAS // SIDE
+        self._params = jax.device_put(bundle.in_float32(params))
 
     @warp.with_one_blas_thread
     def render(self, edit: Edit) -> np.ndarray:
         """Returns the target's whole photo, in RGB. Pixels away from the edit are its own."""
         edit, wearer = _without_wig(edit)
+        pixels, labels = self._with_parts(edit, keeps_hair=bool(wearer))
+        if wearer:
+            self._put_on_wig(pixels, edit.target, labels, wearer)
+        return pixels
+
+    def compile(self) -> None:
+        """Runs the networks once for each size of canvas, so that no later edit waits for that."""
+        for side in CANVASES:
+            labels = self._reduced(np.zeros((side, side), np.uint8))
+            picture, nowhere = np.dstack([labels] * 3), labels > 0
+            draft = Draft._make([labels, *[nowhere] * 3])
+            runner.repaired(self._repairer, self._params[REPAIR], jax.device_put(draft))
+            request = runner.Request(picture, picture, runner.Regions(labels, *[nowhere] * 4), False)
+            runner.painted(self._painter, self._params[KIND], request)
+
+    def _with_parts(self, edit: Edit, keeps_hair: bool) -> warp.Warped:
         target, added = edit.target, warp.lacking(edit.target.mask, edit.mask)
         borrowed = _borrowed(edit, added)
         replaced = borrowed.keys() | added | warp.lacking(edit.mask, target.mask)
         # The margin costs a second parse, and only what is worn reaches it.
-        old = target.canvas_mask if wearer or replaced & _WORN else target.padded_mask
-        is_recut = wearer or _is_recut(target.mask, edit.mask)
-        pixels, shown = warp.warp(edit, old, replaced | ({HAIR} if is_recut else set()))
-        misfit = regions.thick(warp.on_canvas(edit.mask, shown) != shown, _MISFIT)
-        if not (wearer or replaced or misfit.any()):
-            return pixels
-        side = min(max(round(target.canvas.side), self._side), _FINEST_HINT)
-        wig = wearer and wigs.place(target, shown, wearer, side)
-        hint = wig.colours if wig else target.photo.cut(target.canvas, side)
-        labels = warp.on_canvas(edit.mask, regions.nearest_labels(shown, ~masks.plane(shown, replaced | outlines.FACE)))
+        old = target.canvas_mask if keeps_hair or replaced & _WORN else target.padded_mask
+        is_still = keeps_hair or _is_recut(target.mask, edit.mask)
+        pixels, shown = warp.warp(edit, old, replaced | ({HAIR} if is_still else set()))
+        misfit = regions.thick(inset(edit.mask, shown) != shown, _MISFIT)
+        if not (replaced or misfit.any()):
+            return warp.Warped(pixels, shown)
+        hint = target.photo.cut(target.canvas, self._hint_side(target, CANVAS))
+        labels = inset(edit.mask, regions.nearest_labels(shown, ~masks.plane(shown, replaced | outlines.FACE)))
         given = donors.gather(target, labels, borrowed, hint)
-        labels = warp.on_canvas(edit.mask, np.where(given > 0, given, labels))
+        labels = inset(edit.mask, np.where(given > 0, given, labels))
         stale, covered = (masks.plane(mask, replaced) | misfit for mask in (shown, labels))
         labels = np.where(stale | covered, labels, shown)
         is_donorless = _GLASSES in replaced and not (given == _GLASSES).any()
         glasses = ((shown == _GLASSES) | (labels == _GLASSES)) & is_donorless
-        if wig and is_donorless:  # What shows through the lenses is the person's own.
-            cv2.copyTo(target.photo.cut(target.canvas, side), cv2.resize(glasses.view(np.uint8), (side, side)), hint)
-        planes = (self._reduced(plane) for plane in (labels, stale, covered, given > 0, glasses))
-        pictures = Photo(pixels).cut(target.canvas, self._side), pasting.resized(hint, self._side)
-        request = runner.Request._make([*pictures, *planes, np.array(INNER_MOUTH in added)])
-        self._paint(pixels, target, self._with_wig(request, target, wig) if wig else request, hint)
-        return pixels
+        planes = map(self._reduced, (labels, stale, covered, given > 0, glasses))
+        self._paint(pixels, target, hint, runner.Regions._make(planes), INNER_MOUTH in added)
+        return warp.Warped(pixels, labels)
+
+    def _put_on_wig(self, pixels: np.ndarray, target: Face, shown: np.ndarray, wearer: Face) -> None:
+        """Works on a canvas that holds both heads of hair. `shown` labels the usual one."""
+        side = CANVAS if target.is_whole_photo else max(target.head_side, wearer.head_side)
+        shown, canvas = inset(shown, target.mask_of(side)), target.canvas_of(side)
+        wig = wigs.place(target, shown, wearer, self._hint_side(target, side))
+        wig = wig._replace(labels=self._reduced(wig.labels), is_seen=self._reduced(wig.is_seen))
+        old = self._reduced(shown)
+        draft = wigs.draft(old, wig, target.photo.covers(canvas, len(old)))
+        labels = np.asarray(runner.repaired(self._repairer, self._params[REPAIR], jax.device_put(draft)))
+        stale = draft.removed | (old == HAIR)
+        is_lent = (labels == wig.labels) & masks.plane(labels, ids(*UNCOVERED)) & (stale | (labels != old))
+        covered, placed = is_lent | (labels == HAIR), is_lent | draft.hair
+        self._paint(pixels, target, wig.colours, runner.Regions(labels, stale, covered, placed, np.zeros_like(stale)))
+
+    def _hint_side(self, target: Face, canvas: int) -> int:
+        """As fine as the photo, and no coarser than the network."""
+        return min(max(round(target.canvas_of(canvas).side), self.resolution * canvas // SIDE), _FINEST_HINT)
 
     def _reduced(self, labels: np.ndarray) -> np.ndarray:
-        return images.resize_labels(labels.view(np.uint8), self._side, self._side).view(labels.dtype)
+        side = self.resolution * len(labels) // SIDE
+        return images.resize_labels(labels.view(np.uint8), side, side).view(labels.dtype)
 
-    def _with_wig(self, request: runner.Request, target: Face, wig: donors.Hint) -> runner.Request:
-        wig = wig._replace(labels=self._reduced(wig.labels), is_seen=self._reduced(wig.is_seen))
-        draft = wigs.draft(request.labels, wig, target.photo.covers(target.canvas, self._side))
-        labels = np.asarray(runner.repaired(self._repairer, self._params[REPAIR], jax.device_put(draft)))
-        stale = draft.removed | (request.labels == HAIR)
-        is_lent = (labels == wig.labels) & masks.plane(labels, ids(*UNCOVERED)) & (stale | (labels != request.labels))
-        covered, placed = request.covered | is_lent | (labels == HAIR), request.placed | is_lent | draft.hair
-        return request._replace(labels=labels, stale=request.stale | stale, covered=covered, placed=placed)
-
-    def _paint(self, pixels: np.ndarray, target: Face, request: runner.Request, hint: np.ndarray) -> None:
-        frame = target.canvas
+    def _paint(
+        self, pixels: np.ndarray, target: Face, hint: np.ndarray, where: runner.Regions, moves_cheeks: bool = False
+    ) -> None:
+        """Changes `pixels` in place."""
         if target.is_whole_photo:  # Its margin is only a reflection.
-            frame, request, hint = target.crop, jax.tree.map(_without_margin, request), _without_margin(hint)
+            where, hint = jax.tree.map(_without_margin, (where, hint))
+        frame = target.crop.widened((side := len(where.labels)) / self.resolution)
+        request = runner.Request(Photo(pixels).cut(frame, side), pasting.resized(hint, side), where, moves_cheeks)
         painting = runner.painted(self._painter, self._params[KIND], request)
         pasting.paste(pixels, frame, request, painting, pasting.resized(hint, min(len(hint), round(frame.side))))

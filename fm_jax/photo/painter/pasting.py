@@ -3,16 +3,22 @@
 import cv2
 import numpy as np
 
+from face_core.photo import regions
 from face_core.photo.crops import Crop
 from fm_jax.photo.painter.model import Painting
 from fm_jax.photo.painter.runner import Request
 
+_TEXTURE_SIGMA, _MOST_TEXTURE = 4, 14  # Pixels and levels. Stronger detail would repeat letters and stray hairs.
 _GRAIN_PATCH = 128  # Pixels to each side of the face's centre.
 _MEDIAN_TO_DEVIATION = 1.48
 
 
 def resized(picture: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA if side < len(picture) else cv2.INTER_CUBIC)
+
+
+def _blurred(values: np.ndarray) -> np.ndarray:
+    return cv2.GaussianBlur(values, (0, 0), _TEXTURE_SIGMA)
 
 
 def _grain(pixels: np.ndarray, canvas: Crop) -> float:
@@ -22,16 +28,32 @@ def _grain(pixels: np.ndarray, canvas: Crop) -> float:
     return _MEDIAN_TO_DEVIATION * float(np.median(np.abs(grey - cv2.GaussianBlur(grey, (0, 0), 1.5))))
 
 
+def _texture(request: Request, is_invented: np.ndarray) -> np.ndarray:
+    """The backdrop's detail, reflected over the edge of a hole. The painter's smooth fill alone looks like a halo."""
+    is_backdrop = request.regions.labels == 0
+    if not (is_known := is_backdrop & ~regions.grown(is_invented, _TEXTURE_SIGMA)).any():
+        return np.zeros(request.photo.shape, np.float32)
+    weights = is_known[..., None].astype(np.float32)
+    detail = weights * (request.photo - _blurred(request.photo * weights) / (_blurred(weights)[..., None] + 1e-6))
+    x, y = (
+        axis + 2 * _blurred(regions.nearest_labels(axis, is_known) - axis)
+        for axis in np.indices(is_known.shape, np.float32)[::-1]
+    )
+    reflected = cv2.remap(detail, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    return _MOST_TEXTURE * np.tanh(reflected / _MOST_TEXTURE) * is_backdrop[..., None]
+
+
 def paste(pixels: np.ndarray, canvas: Crop, request: Request, painting: Painting, hint: np.ndarray) -> None:
     """Changes `pixels` in place. `hint` is the request's, at the side that the photo can show."""
     picture, photo_gain, hint_gain = map(np.asarray, painting)
     lost, side = 1 - photo_gain, len(hint)
-    is_reached = (lost != 0).any(-1, keepdims=True)
-    added = resized(is_reached * (127.5 * (picture + 1) - photo_gain * request.photo), side)
+    is_reached, invented = (lost != 0).any(-1, keepdims=True), (lost - hint_gain).mean(-1).clip(0)
+    texture = invented[..., None] * _texture(request, invented > 0.5)
+    added = resized(is_reached * (127.5 * (picture + 1) - photo_gain * request.photo + texture), side)
     if side > len(picture):
         detail = cv2.subtract(hint, resized(request.hint, side), dtype=cv2.CV_32F)
         cv2.accumulateProduct(resized(hint_gain, side), detail, added)
-        invented = resized((lost - hint_gain).mean(-1).clip(0), side) * (1 - len(picture) / side)
+        invented = resized(invented, side) * (1 - len(picture) / side)
         noise = np.random.default_rng(0).standard_normal((side, side), np.float32)
         added += (_grain(pixels, canvas) * invented * noise)[..., None]
     # Both are resampled alike, or the edge of a hole would show as a line.

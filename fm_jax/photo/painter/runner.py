@@ -12,17 +12,23 @@ from fm_jax.photo.painter.model import PainterNet, Painting
 from fm_jax.photo.painter.repair import Draft, RepairNet
 
 
-class Request(NamedTuple):
-    """One edit at the network's scale. Pictures are uint8, and the regions are as `scenes` names them."""
+class Regions(NamedTuple):
+    """As `scenes` names them."""
 
-    photo: np.ndarray
-    hint: np.ndarray
     labels: np.ndarray
     stale: np.ndarray
     covered: np.ndarray
     placed: np.ndarray  # What donors have given.
     glasses: np.ndarray  # A pair that comes or goes without a donor.
-    moves_cheeks: np.ndarray
+
+
+class Request(NamedTuple):
+    """One edit at the network's scale. Pictures are uint8."""
+
+    photo: np.ndarray
+    hint: np.ndarray
+    regions: Regions
+    moves_cheeks: bool
 
 
 def _batch_of_one[Fields](fields: Fields) -> Fields:
@@ -38,7 +44,7 @@ def repaired(net: RepairNet, params: Any, draft: Draft) -> jax.Array:
 @jax.jit(static_argnums=0)
 def painted(net: PainterNet, params: Any, request: Request) -> Painting:
     with precision.matmul_precision(net.dtype):
-        photo, hint, labels, stale, covered, placed, glasses, moves_cheeks = map(jnp.asarray, request)
+        photo, hint, (labels, stale, covered, placed, glasses), moves_cheeks = jax.tree.map(jnp.asarray, request)
         hole, is_hinted = (
             scenes.hole(labels, stale, covered),
             scenes.hinted(placed, covered) | scenes.lenses(labels, glasses),

@@ -8,7 +8,7 @@ import numpy as np
 from face_core.io import masks
 from face_core.parts import FACE
 from face_core.photo import regions
-from face_core.photo.face import CANVAS, Face
+from face_core.photo.face import SIDE, Face
 from face_core.photo.regions import ids
 from fm_jax.photo.painter.donors import Hint
 from fm_jax.photo.painter.repair import Draft
@@ -16,7 +16,7 @@ from fm_jax.photo.painter.scenes import UNCOVERED
 from fm_jax.photo.warp import outlines
 
 HAIR, _HAT, _SKIN, _NOSE = map(FACE.names.index, ("hair", "hat", "skin", "nose"))
-_EYE_ROW, _CHEEK_ROWS = 320, slice(300, 420)  # Of the canvas, where every face is aligned.
+_EYES, _CHEEKS = -16, (-36, 84)  # Rows from a canvas's middle, where every face is aligned.
 _MOST_STRETCH = 1.15  # Hair over the cheeks makes a face seem narrower than it is.
 _PLAIN_TURN = 0.08  # Of a face's width. A donor is mirrored only if that brings its turn this much nearer.
 _ON_HAIR = ids("hat", "earring", "glasses")  # Hair may go on behind these.
@@ -31,11 +31,10 @@ class _Head(NamedTuple):
 
     @classmethod
     def of(cls, labels: np.ndarray) -> "_Head":
-        face, nose = (
-            np.nonzero(masks.plane(labels[_CHEEK_ROWS], part))[1] for part in (outlines.FACE | ids("glasses"), {_NOSE})
-        )
+        cheeks = labels[slice(*np.add(_CHEEKS, len(labels) // 2))]
+        face, nose = (np.nonzero(masks.plane(cheeks, part))[1] for part in (outlines.FACE | ids("glasses"), {_NOSE}))
         if not len(nose):
-            return cls(CANVAS / 2, CANVAS / 3, 0)
+            return cls(len(labels) / 2, 0.44 * SIDE, 0)
         left, right = np.percentile(face, [2, 98])
         return cls(middle := (left + right) / 2, width := right - left + 1, (nose.mean() - middle) / width)
 
@@ -46,22 +45,24 @@ def _skin_colour(face: Face) -> np.ndarray:
 
 
 def place(target: Face, shown: np.ndarray, donor: Face, side: int) -> Hint:
-    """The donor's whole canvas, scaled to the head that is `shown`. Its skin takes the target's colour."""
-    ours, theirs = _Head.of(shown), _Head.of(donor.canvas_mask)
+    """The donor's canvas, scaled to the head that is `shown` on one as wide. Its skin takes the target's colour."""
+    canvas, labels = donor.canvas_of(width := len(shown)), donor.mask_of(width)
+    ours, theirs = _Head.of(shown), _Head.of(labels)
     is_mirrored = abs(ours.turn + theirs.turn) + _PLAIN_TURN < abs(ours.turn - theirs.turn)
     stretch = np.clip(theirs.width / ours.width, 1 / _MOST_STRETCH, _MOST_STRETCH)
     across, down = -stretch if is_mirrored else stretch, stretch**0.5
-    matrix = np.array([[across, 0, theirs.middle - across * ours.middle], [0, down, _EYE_ROW * (1 - down)]])
+    shift = theirs.middle - across * ours.middle, (width / 2 + _EYES) * (1 - down)
+    matrix = np.column_stack([np.diag([across, down]), shift])
 
     def moved(picture: np.ndarray, interpolation: int, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
-        scaled, flags = matrix * [1, 1, len(picture) / CANVAS], interpolation | cv2.WARP_INVERSE_MAP
+        scaled, flags = matrix * [1, 1, len(picture) / width], interpolation | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(picture, scaled, picture.shape[:2], flags=flags, borderMode=border)
 
-    labels = moved(donor.canvas_mask, cv2.INTER_NEAREST)
+    labels = moved(labels, cv2.INTER_NEAREST)
     labels = FACE.mirrored()[labels] if is_mirrored else labels
-    in_photo = donor.photo.covers(donor.canvas, CANVAS).view(np.uint8)
+    in_photo = donor.photo.covers(canvas, width).view(np.uint8)
     is_seen = moved(in_photo, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT).view(bool) & ~masks.plane(labels, _ON_HAIR)
-    colours = moved(donor.photo.cut(donor.canvas, side), cv2.INTER_CUBIC)
+    colours = moved(donor.photo.cut(canvas, side), cv2.INTER_CUBIC)
     toned = cv2.transform(colours, np.diag(_skin_colour(target) / _skin_colour(donor)))
     is_bare = masks.plane(labels, ids("skin", *UNCOVERED))
     cv2.copyTo(toned, cv2.resize(is_bare.view(np.uint8), (side, side)), colours)

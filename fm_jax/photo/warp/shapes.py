@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from face_core.parts import FACE
-from face_core.photo.face import INSIDE
+from face_core.photo.face import inset
 from face_core.photo.regions import ids
 from fm_jax.photo.interface import Edit
 from fm_jax.photo.warp import displacement, outlines
@@ -36,14 +36,8 @@ def lacking(old: np.ndarray, new: np.ndarray) -> set[int]:
     return set(np.flatnonzero(after > SLIVER + growth * before).tolist()) - _ELASTIC
 
 
-def on_canvas(mask: np.ndarray, surroundings: np.ndarray) -> np.ndarray:
-    labels = surroundings.copy()
-    labels[INSIDE] = mask
-    return labels
-
-
 def warp(edit: Edit, old: np.ndarray, ignored: Collection[int] = ()) -> Warped:
     """`old` labels the target's canvas. The outlines of the `ignored` classes are left where they are."""
-    moves = displacement.fit(outlines.match(on_canvas(edit.mask, old), old, ignored))
+    moves = displacement.fit(outlines.match(inset(edit.mask, old), old, ignored))
     pixels = displacement.move_photo(edit.target.photo.pixels, edit.target.canvas, moves)
     return Warped(pixels, displacement.move(old, moves, cv2.INTER_NEAREST))

@@ -1,0 +1,34 @@
+"""Gives an edited photo what its original had: its one tone, or its transparency."""
+
+import cv2
+import numpy as np
+
+from face_core.photo import matting, monochrome, regions
+from face_core.photo.crops import Photo
+from face_core.photo.face import Face
+
+_CLEAR = 64  # A backdrop that is less opaque than this has been cut away.
+_MOVED, _STRAYS = 1, 16  # Pixels of a canvas: the radius of a real change of outline, and how far that is felt.
+
+
+def finished(face: Face, edited: np.ndarray) -> np.ndarray:
+    """Takes an edit of the face's photo in RGB, and may change it. Gives RGBA if the photo has alpha."""
+    monochrome.keep_tone(face, edited)
+    return edited if face.alpha is None else _cut_out(face, face.alpha, edited)
+
+
+def _cut_out(face: Face, alpha: np.ndarray, edited: np.ndarray) -> np.ndarray:
+    """Where the person's outline has moved over a clear backdrop, the opacity follows it."""
+    result, new = np.dstack([edited, alpha]), face.after(edited)
+    canvas = face.canvas_of(side := max(face.head_side, new.head_side))
+    was_person, is_person = (own.mask_of(side) > 0 for own in (face, new))
+    is_clear = Photo(alpha).cut(canvas, side) < _CLEAR
+    is_cut_out = regions.nearest_labels(is_clear, ~regions.grown(was_person, _STRAYS / 2))
+    is_open = regions.grown(regions.thick(was_person != is_person, _MOVED), _STRAYS) & is_cut_out
+    if spread := canvas.spread(is_open.view(np.uint8), edited.shape, cv2.INTER_NEAREST):
+        box, is_open = spread
+        chosen = (is_open > 0) & (edited[box] != face.photo.pixels[box]).any(-1)
+        opacity = matting.matte(new.photo, canvas, is_person)[box][chosen, None] / np.float32(255)
+        colours = 255 - (255 - edited[box][chosen]) / opacity.clip(0.1)  # What was clear is white.
+        result[box][chosen] = np.hstack([colours.clip(0), 255 * opacity]).round()
+    return result

@@ -18,6 +18,13 @@ def _stored(text: str) -> Path:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",")]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} should be numbers, with commas between them.") from error
+
+
 def _add_evaluation_options(evaluate: Parser) -> None:
     models = "a workdir, an export, or the shipped frankenmask, parser or s2fgan; several of a kind get a row each"
     evaluate.add_argument("models", type=_stored, nargs="+", metavar="MODEL", help=models)
@@ -78,8 +85,8 @@ def _parser() -> Parser:
         add_dtype(runner)
         return runner
 
-    def add_face(to: Parser, flag: str = "--face", whose: str = "a photo") -> None:
-        to.add_argument(flag, type=int, metavar="N", help=f"which face of {whose}, from 1, the largest")
+    def add_face(to: Parser, whose: str = "a photo") -> None:
+        to.add_argument("--face", type=int, metavar="N", help=f"which face of {whose}, from 1, the largest")
 
     def add_parser_model(to: Parser) -> None:
         to.add_argument("--parser", type=_stored, metavar="MODEL", help="what labels photos (default: the shipped one)")
@@ -88,7 +95,8 @@ def _parser() -> Parser:
         editor = with_model(name, summary, output)
         add_label_order(editor)
         add_face(editor, whose="the target")
-        add_face(editor, "--donor-face", "each donor")
+        chosen = "which face of each donor, or of one part's"
+        editor.add_argument("--donor-face", action="append", default=[], metavar="[PART=]N", help=chosen)
         add_parser_model(editor)
         renderers = "a painter's or SEAN's weights, or warp for shapes only (default: the shipped painter)"
         editor.add_argument("--renderer", type=_stored, metavar="MODEL", help=renderers)
@@ -127,6 +135,7 @@ def _parser() -> Parser:
     label = with_model("parse", "Label the parts of the face in a photo.", "a .png file")
     label.add_argument("--aligned", action="store_true", help="give the mask of the 512 px crop, which edits expect")
     label.add_argument("--all", action="store_true", help="instead, draw each face's --face number on the photo")
+    label.add_argument("--matte", action="store_true", help="instead, give the hair's soft outline, as a grey picture")
     align = with_model("align", "Crop a photo to its face, as CelebA-HQ is cropped.", "a picture")
     align.add_argument("--size", type=int, default=512, help="the crop's side (default: 512)")
     for finder in label, align:
@@ -164,9 +173,13 @@ def _parser() -> Parser:
         slider.add_argument("--steps", type=int, help="a slider's frames (default: 7 in a strip, 15 in a GIF)")
         slider.add_argument("--gif", action="store_true", help="for a folder, write GIFs")
     source = sketch.add_mutually_exclusive_group()
-    source.add_argument("--photo", action="store_true", help="the input is an aligned photo to edit")
+    source.add_argument("--photo", action="store_true", help="the input is a photo: change only its attributes")
     source.add_argument("--trace", action="store_true", help="the input is an aligned photo to make a sketch of first")
     source.add_argument("--keep-frame", action="store_true", help="do not centre or enlarge a small drawing")
+    frame = "the head's frame in a drawing: its centre and side in pixels, and its clockwise turn"
+    source.add_argument("--box", type=_numbers, metavar="X,Y,SIDE[,DEGREES]", help=frame)
+    add_face(sketch)
+    add_parser_model(sketch)
 
     studio = command("studio", "Edit faces live in a browser.")
     add = studio.add_argument

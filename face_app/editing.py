@@ -43,6 +43,18 @@ def parts_and_paths(words: Sequence[str]) -> tuple[list[str], list[Path]]:
     return parts, paths
 
 
+def _donor_faces(arguments: Namespace, request: Request) -> list[int | None]:
+    """Reads words such as `2`, for every donor, and `hair=3`."""
+    count, numbers = len(request.inputs) - request.has_target, dict[str, int]()
+    parts = [part.lower() for part in request.parts] if arguments.command in ("swap", "compose") else [""] * count
+    for word in arguments.donor_face:
+        names, _, number = word.lower().rpartition("=")
+        if not number.removeprefix("-").isdecimal() or not set(names.split(",")) <= {"", *parts}:
+            raise InputError(f"--donor-face {word} should be a number, or PART=NUMBER for a part that has a donor.")
+        numbers |= dict.fromkeys(names.split(","), int(number))
+    return [numbers.get(part, numbers.get("")) for part in parts]
+
+
 def _holds_photos(path: Path, classes: Classes) -> bool:
     """A folder goes by its first picture that opens. Files that do not open are reported when their turn comes."""
 
@@ -82,15 +94,15 @@ def _run_on_photos(arguments: Namespace, request: Request, model: "fm_jax.Franke
     else:
         planned = jobs.plan(request.inputs, arguments, request.suffixes, EXACT)
     jobs.refuse_overwriting([*styles, *request.also_read], [job.output for job in planned])
+    faces = [arguments.face] * request.has_target + _donor_faces(arguments, request)
     renderer = models.load_renderer(arguments.renderer, arguments.dtype) if arguments.renderer else None
     parser = fm_jax.Parser.load(arguments.parser, arguments.dtype)
     editor = fm_jax.PhotoEditor(model, parser, renderer, dict(zip(parts, styles, strict=True)))
     # A donor that serves a folder is read once.
-    read = functools.lru_cache(len(set(request.inputs)) + jobs.PARALLEL_BATCHES)(editor.read)
+    read = functools.lru_cache(len(request.inputs) + jobs.PARALLEL_BATCHES)(editor.read)
 
     def edit(*columns: Sequence[Path]) -> list[Any]:
-        faces = [arguments.face] * request.has_target + [arguments.donor_face] * len(columns)
-        sources = [read(paths[0], face) for paths, face in zip(columns, faces, strict=False)]
+        sources = [read(paths[0], face) for paths, face in zip(columns, faces, strict=True)]
         if request.has_target and isinstance(sources[0], masks.Named) == gives_photos:
             odd = "mask among photos" if gives_photos else "photo among masks"
             raise PictureError(f"{columns[0][0]} is a {odd}.", str(columns[0][0]))

@@ -34,7 +34,18 @@ def _number_faces(arguments: Namespace) -> None:
     jobs.run(planned, one, lambda result, path: images.save(result[0], path, result[1]), 1)
 
 
+def _save_mattes(arguments: Namespace) -> None:
+    if arguments.aligned or arguments.all:
+        raise InputError("--matte lies over the whole photo, for one face. Leave out --aligned and --all.")
+    planned, parser = jobs.plan([arguments.photo], arguments, (".png",)), _parser(arguments)
+    if not parser.classes.is_face:
+        raise InputError("--matte needs a parser of the 19 face classes.")
+    jobs.run(planned, lambda paths: [parser.find(paths[0], arguments.face).matte()], images.save, 1)
+
+
 def parse(arguments: Namespace) -> None:
+    if arguments.matte:
+        return _save_mattes(arguments)
     if arguments.all:
         return _number_faces(arguments)
     planned = jobs.plan([arguments.photo], arguments, (".png",), editing.EXACT)

@@ -13,11 +13,14 @@ class InputError(ValueError):
 
 
 class PictureError(InputError):
-    """One picture cannot be used, although others in its batch may be. `name` is its path, if it has one."""
+    """One picture cannot be used, although others in its batch may be. `name` is its path, if it has one.
 
-    def __init__(self, message: str, name: str = "") -> None:
-        super().__init__(message)
-        self.name = name
+    `flags` goes on to say which of a command's flags would help. `cause` is the message without it, for the studio.
+    """
+
+    def __init__(self, message: str, name: str = "", flags: str = "") -> None:
+        super().__init__(f"{message} {flags}" if flags else message)
+        self.name, self.cause = name, message
 
 
 class NoFaceError(PictureError):

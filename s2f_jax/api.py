@@ -12,16 +12,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from face_core.errors import InputError, check_choice
+from face_core.errors import InputError, PictureError, check_choice
 from face_core.io import PathLike, batching, bundle, images, torch_files
 from face_core.io.stored_model import StoredModel
 from face_core.nn import precision
+from face_core.photo.crops import Crop
 from face_core.photo.detector.api import Detector
+from face_core.photo.face import Face
+from face_core.photo.finishing import finished
+from face_core.photo.parser.api import Parser, PhotoLike
 from face_core.runtime import parallel
 from face_core.runtime.caches import LRUCache
 from face_core.sketches import drawings, tracing
 from s2f_jax import from_torch
 from s2f_jax.architecture import DISCRIMINATORS, KIND, Architecture
+from s2f_jax.editing import carry
 from s2f_jax.editing.runner import Runner
 from s2f_jax.model import S2FGANNet
 
@@ -39,6 +44,7 @@ class S2FGAN(StoredModel):
     """
 
     kind, shipped = KIND, Path(__file__).with_name("weights")
+    worn = "bangs", "eyeglasses"  # The generator draws these too coarsely to lay them on a photo.
 
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto") -> None:
         self.architecture, self.params = Architecture(**stored.description["model"]), _inferring(stored.networks)
@@ -67,6 +73,10 @@ class S2FGAN(StoredModel):
     @functools.cached_property
     def _detector(self) -> Detector:
         return Detector.load(dtype=self.dtype)
+
+    @functools.cached_property
+    def _parser(self) -> Parser:
+        return Parser.load(dtype=self.dtype, detector=self._detector)
 
     def __call__(
         self, sketch: Pictures, /, refine: float = 0.0, colours: Pictures | None = None, **shifts: ArrayLike
@@ -112,6 +122,25 @@ class S2FGAN(StoredModel):
             codes[:, size:] = self._run("encode_sketch", self.trace(photos))[:, size:]
         return _unbatch(codes, batched)
 
+    def edit_photo(
+        self, photo: PhotoLike, /, face: int | None = None, colours: Picture | None = None, **shifts: ArrayLike
+    ) -> np.ndarray:
+        """Returns the whole `photo` at its own size, with only the attributes changed, or a frame for each strength.
+
+        It is RGB, or RGBA if it has alpha. `face` counts from 1, the largest. The rest is as in a call of the model.
+        """
+        self._shifts(shifts)
+        if worn := [name for name in self.worn if np.any(shifts.get(name, 0))]:
+            raise InputError(f"{worn[0]} needs new pixels, which fm_jax.PhotoEditor().edit paints into a photo.")
+        found = photo if isinstance(photo, Face) else self._parser.find(photo, face)
+        crop = found.aligned(self.resolution)
+        if (code := self._cached_codes.get(key := _digest(Image.fromarray(crop)) + b"photo")) is None:
+            code = self._cached_codes.put(key, self.encode_photo(crop))
+        before, after = self.decode(code), self.decode(self.edit(code, **shifts), colours)
+        found.check_frames(count := len(after) if after.ndim == 4 else 1)
+        frames = (finished(found, carry.carried(found, before, frame)) for frame in after.reshape(count, *before.shape))
+        return _unbatch(np.fromiter(frames, np.dtype((np.uint8, found.shape)), count), after.ndim == 4)
+
     def edit(self, code: ArrayLike, /, **shifts: ArrayLike) -> np.ndarray:
         """Returns `code` with `shifts` added to its scores, which are about -1 without an attribute and 1 with it."""
         codes, moves = self._codes(code), self._shifts(shifts)
@@ -142,12 +171,21 @@ class S2FGAN(StoredModel):
         codes = self._codes(code)
         return _unbatch(self._run("scores", np.atleast_2d(codes)), codes.ndim > 1)
 
-    def read(self, sketch: Picture, name: str = "The sketch", keep_frame: bool = False) -> np.ndarray:
+    def head_box(self, sketch: Picture, name: str = "The sketch") -> tuple[float, float, float, float]:
+        """Returns the `box` that `read` finds for a drawing."""
+        return drawings.head_frame(images.open_any(sketch, name), name, self._detector.largest).placement
+
+    def read(
+        self, sketch: Picture, name: str = "The sketch", keep_frame: bool = False, box: Sequence[float] | None = None
+    ) -> np.ndarray:
         """Returns a drawing as this model reads it: thin black lines on white, 256 px square.
 
         Messages call it `name`. Unless `keep_frame`, a small, turned or off-centre head is framed as in a photo.
+        A `box` gives that frame: its centre's x and y and its side, in pixels, and perhaps its clockwise degrees.
         """
         picture = images.open_any(sketch, name)
+        if box is not None:
+            return drawings.tidy_within(picture, name, _checked_frame(box, picture, name))
         if self.description["data"] is None and drawings.is_clean(picture):  # An import gives its authors' result.
             return np.asarray(picture.convert("L"))
         return drawings.tidy(picture, name, not keep_frame, self._detector.largest)
@@ -211,6 +249,14 @@ class S2FGAN(StoredModel):
 
 def _inferring(networks: Mapping[str, Any]) -> dict[str, Any]:
     return {name: weights for name, weights in networks.items() if name not in DISCRIMINATORS}
+
+
+def _checked_frame(box: Sequence[float], picture: Image.Image, name: str) -> Crop:
+    if len(box) not in (3, 4) or not np.isfinite(box).all():
+        raise InputError(f"A box is its centre's x and y, its side, and perhaps its degrees, not {box!r}.")
+    if not (0 <= box[0] <= picture.width and 0 <= box[1] <= picture.height and 1 <= box[2] <= 4 * max(picture.size)):
+        raise PictureError(f"The box does not lie on {name}, which is {picture.width} x {picture.height} px.", name)
+    return Crop.of(*box)
 
 
 def _digest(picture: Image.Image) -> bytes:

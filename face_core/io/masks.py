@@ -103,12 +103,12 @@ def _detect_order(labels: np.ndarray, name: str, usual_order: str) -> str:
         return likely[0]
     if likely:
         raise PictureError(
-            f"{name} is not in the {usual_order} label order. Pass --label-order {' or '.join(likely)}.", name
+            f"{name} is not in the {usual_order} label order.", name, f"Pass --label-order {' or '.join(likely)}."
         )
     raise PictureError(
-        f"{name} does not look like a face in any known label order. Renumber its classes, or if it is in one "
-        f"of these, name it with --label-order: {', '.join(label_orders.ORDERS)}.",
+        f"{name} does not look like a face in any known label order. Renumber its classes.",
         name,
+        f"If it is in one of these, name it with --label-order: {', '.join(label_orders.ORDERS)}.",
     )
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -44,31 +44,67 @@ def tidy(picture: Image.Image, name: str, reframe: bool = True, find_face: FindF
 
     `find_face` is a detector's `largest`. A face that it finds outside the ink's usual frame is framed as a photo's is.
     """
-    return _tidied(_flatten(picture), name, reframe, find_face)
+    page = _Page.of(_flatten(picture), name)
+    if not (reframe and find_face and page.ink.any()):
+        return _lines_of(page, name, reframe)
+    face_crop, is_photo = _face_frame(page, find_face)
+    return _lines_of(_cut(page.colours, face_crop, name) if face_crop else page, name, not face_crop, is_photo)
 
 
-def _tidied(
-    colours: Image.Image, name: str, reframe: bool, find_face: FindFace | None, is_photo: bool = False
-) -> np.ndarray:
-    colours = colours.reduce(-(-max(colours.size) // _WORKING_SIDE))
-    darkness = _darkness(colours)
-    if darkness.max() < _FAINTEST_INK:
-        raise PictureError(f"{name} is blank. Draw a face on it.", name)
-    threshold, is_plain = _threshold(darkness)
-    ink = _without_specks(darkness > threshold)
-    if find_face and reframe and ink.any():
-        (left, top, side, _), photo = _frame(ink), Photo(np.asarray(colours))
-        usual = Crop(complex(left + side / 2, top + side / 2), side / 2)
-        in_negative = _is_negative(colours) and find_face(Photo(255 - photo.pixels), usual)
-        if face := in_negative if in_negative and in_negative.is_drawn else find_face(photo, usual):
-            is_photo = not face.is_drawn
-            if not face.crop.is_near(usual):
-                cut = photo.cut(face.crop, min(max(round(face.crop.side), SIDE), _WORKING_SIDE))
-                return _tidied(Image.fromarray(cut), name, False, None, is_photo)
+def tidy_within(picture: Image.Image, name: str, frame: Crop) -> np.ndarray:
+    """Like `tidy`, for the head in a given `frame`."""
+    return _lines_of(_cut(_flatten(picture), frame, name), name, reframe=False)
+
+
+def head_frame(picture: Image.Image, name: str, find_face: FindFace) -> Crop:
+    """The frame that `tidy` chooses, in the picture's pixels."""
+    page = _Page.of(_flatten(picture), name)
+    if not page.ink.any():
+        return Crop.middle(picture.height, picture.width)
+    crop, scale = _face_frame(page, find_face)[0] or page.usual_frame, picture.width / page.colours.width
+    return Crop(scale * crop.centre, scale * crop.axis)
+
+
+class _Page(NamedTuple):
+    """A picture at the working size. It `is_plain` if its ink stands out from plain paper."""
+
+    colours: Image.Image
+    darkness: np.ndarray
+    ink: np.ndarray
+    is_plain: bool
+
+    @classmethod
+    def of(cls, colours: Image.Image, name: str) -> Self:
+        colours = colours.reduce(-(-max(colours.size) // _WORKING_SIDE))
+        if (darkness := _darkness(colours)).max() < _FAINTEST_INK:
+            raise PictureError(f"{name} is blank. Draw a face on it.", name)
+        threshold, is_plain = _threshold(darkness)
+        return cls(colours, darkness, _without_specks(darkness > threshold), is_plain)
+
+    @property
+    def usual_frame(self) -> Crop:
+        left, top, side, _ = _frame(self.ink)
+        return Crop(complex(left + side / 2, top + side / 2), side / 2)
+
+
+def _cut(colours: Image.Image, frame: Crop, name: str) -> _Page:
+    cut = Photo(np.asarray(colours)).cut(frame, min(max(round(frame.side), SIDE), _WORKING_SIDE))
+    return _Page.of(Image.fromarray(cut), name)
+
+
+def _face_frame(page: _Page, find_face: FindFace) -> tuple[Crop | None, bool]:
+    """The crop of a face that lies outside the usual frame, and whether the detector takes the face for a photo's."""
+    pixels, usual = np.asarray(page.colours), page.usual_frame
+    in_negative = _is_negative(page.colours) and find_face(Photo(255 - pixels), usual)
+    face = in_negative if in_negative and in_negative.is_drawn else find_face(Photo(pixels), usual)
+    return (None if face.crop.is_near(usual) else face.crop, not face.is_drawn) if face else (None, False)
+
+
+def _lines_of(page: _Page, name: str, reframe: bool, is_photo: bool = False) -> np.ndarray:
+    colours, darkness, ink, is_plain = page
     if (is_photo or not (is_plain and _is_line_drawing(darkness, ink))) and not _is_shaded_drawing(colours, darkness):
-        raise PictureError(
-            f"{name} has no clear lines on plain paper: it is blank, or a photo (see --photo and --trace).", name
-        )
+        message = f"{name} has no clear lines on plain paper: it is blank, or a photo."
+        raise PictureError(message, name, "For a photo, add --photo or --trace.")
     if not ink.any():
         raise PictureError(f"{name} is blank but for specks. Draw a face on it.", name)
     left, top, width, height = _frame(ink) if reframe else (0, 0, *ink.shape[::-1])

@@ -40,3 +40,9 @@ def test_prepare_crops_and_labels_photos_and_never_tests_on_those_masks(command,
     assert np.argwhere(is_nose).mean(0) == pytest.approx([72, 64], abs=5)
     assert face["image"][0][is_nose].mean(0) == pytest.approx(samples.portrait()[105:130, 218:232].mean((0, 1)), abs=15)
     assert "is not empty" in command("prepare raw data --size 128", 1)
+
+
+def test_parse_gives_the_hairs_matte(command, tmp_path):
+    command(f"parse {samples.save(samples.portrait(), tmp_path / 'me.png')} --matte -o matte.png")
+    matte = np.asarray(Image.open("matte.png"))
+    assert matte.shape == (512, 512) and matte[45, 220] == 255 and not matte[120, 224] and len(np.unique(matte)) > 100

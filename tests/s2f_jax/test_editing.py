@@ -169,7 +169,7 @@ def test_the_command_gives_what_python_gives(faces, s2f):
     faces("a.png --colours photo.png -o out.png")
     assert_picture("out.png", s2f("a.png", colours="photo.png"))
     faces("photo.png --photo male=2 -o out.png")
-    assert_picture("out.png", s2f.decode(s2f.edit(s2f.encode_photo("photo.png"), male=2)))
+    assert_picture("out.png", s2f.edit_photo("photo.png", male=2))
     faces("photo.png --trace -o out.png")
     assert_picture("out.png", s2f(s2f.trace("photo.png")))
 

@@ -50,5 +50,18 @@ def test_a_photo_with_lines_all_around_it_is_no_drawing(s2f):
     for offset in range(0, 700, 12):
         ImageDraw.Draw(picture).line((0, offset, 700, offset), "black", 2)
     picture.paste(Image.fromarray(samples.portrait()[40:180, 160:290]).convert("L"), (280, 280))
-    with pytest.raises(InputError, match=r"a photo \(see --photo"):
+    with pytest.raises(InputError, match="a photo, add --photo"):
         s2f.read(picture)
+
+
+@pytest.mark.slow
+def test_a_box_overrides_the_frame(s2f, command, tmp_path):
+    page = samples.save(signed().rotate(-90, expand=True), tmp_path / "page.png")
+    x, y, side, degrees = s2f.head_box(page)
+    np.testing.assert_array_equal(s2f.read(page, box=(x, y, side, degrees)), s2f.read(page))
+    assert degrees == pytest.approx(90, abs=10)
+    lines, alone = s2f.read(page, box=(550, 360, 480, 90)), s2f.read(DRAWING, keep_frame=True)
+    assert (ndimage.distance_transform_edt(lines)[alone == 0] <= 2).mean() > 0.95
+    command("sketch page.png --box 550,360,480,90 -o out.png")
+    np.testing.assert_array_equal(Image.open("out.png"), s2f.decode(s2f.encode_prepared(lines[None]))[0])
+    assert "does not lie on page.png" in command("sketch page.png --box 5000,360,480 -o other.png", 1)

@@ -16,6 +16,7 @@ import psutil
 from playwright.sync_api import sync_playwright
 
 from benchmarks import server
+from face_app.studio.warming import EXAMPLES
 
 # Gives the milliseconds from each move to each picture's being decoded, and waits for all before the next move.
 _MOVE = """async ([slider, values, pictures]) => {
@@ -67,7 +68,7 @@ def _time(page: Any, title: str, slider: str, pictures: dict[str, str], moves: i
     print(f"{title}: {', '.join(cells)}", flush=True)
 
 
-def _delays(page: Any, moves: int) -> None:
+def _delays(page: Any, photo: Path, moves: int) -> None:
     pictures = {"mask": "view-edited"} | ({"photo": "view-photo"} if page.is_visible("#view-photo") else {})
     for slider in _PARTS:
         _time(page, slider, slider, pictures, moves)
@@ -78,6 +79,9 @@ def _delays(page: Any, moves: int) -> None:
     page.click("#sketch-tab")
     for slider in _SKETCH:
         _time(page, slider, slider, {"face": "face"}, moves)
+    page.set_input_files("#start-file", photo)
+    _time(_settled(page), f"{_SKETCH[0]}, on a photo", _SKETCH[0], {"face": "face"}, moves)
+    page.click("#sketch-examples button")
     page.click("#parts-tab")
 
 
@@ -115,7 +119,7 @@ def main() -> None:
             page.set_input_files("#donor-files", arguments.faces[1:])
             page.locator(".donor").nth(len(arguments.faces) - 2).wait_for()
         if arguments.moves:
-            _delays(_settled(page), arguments.moves)
+            _delays(_settled(page), arguments.faces[0] if arguments.faces else EXAMPLES / "face-1.jpg", arguments.moves)
         if arguments.edits:
             _memory(_settled(page), pid, arguments.edits)
 

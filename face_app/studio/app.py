@@ -14,12 +14,12 @@ from fastapi.staticfiles import StaticFiles
 
 from face_app.studio import messages, warming
 from face_app.studio.guard import Allowed, Guard
-from face_app.studio.messages import PartsEdit, SketchEdit
+from face_app.studio.messages import PartsEdit, PhotoEdit, SketchEdit
 from face_app.studio.models import Models
 from face_app.studio.parts import Parts
 from face_app.studio.sketches import Sketches
-from face_app.studio.uploads import MOST_FILE_BYTES, GoneError
-from face_core import InputError, errors
+from face_app.studio.uploads import MOST_FILE_BYTES, GoneError, Uploads
+from face_core import InputError, PictureError, errors
 from face_core.runtime import allocator
 
 _STATIC = Path(__file__).with_name("static")
@@ -41,7 +41,8 @@ def _refuse_input(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return JSONResponse({"detail": ascii(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")[1:-1]}, 422)
-    detail = str(error).encode(errors="backslashreplace").decode()
+    message = error.cause if isinstance(error, PictureError) else str(error)
+    detail = message.encode(errors="backslashreplace").decode()
     return JSONResponse({"detail": detail}, 410 if isinstance(error, GoneError) else 400)
 
 
@@ -53,12 +54,13 @@ def make_app(models: Models, allowed: Allowed) -> FastAPI:
     app.add_middleware(Guard, allowed=allowed)
     for kind in InputError, RequestValidationError:
         app.add_exception_handler(kind, _refuse_input)
-    parts, sketches = Parts(models), Sketches(models)
+    uploads = Uploads(models)
+    parts, sketches = Parts(models, uploads), Sketches(models, uploads)
     # A slider never waits for a photo, nor either for a whole file. One thread each also bounds memory.
     sliders, photos, whole_files = (ThreadPoolExecutor(1, name) for name in ("sliders", "photos", "files"))
     warmed = (
-        whole_files.submit(warming.warm_parts, models, parts),
-        sliders.submit(warming.warm_sketches, models, sketches),
+        whole_files.submit(warming.warm_parts, models, uploads, parts),
+        sliders.submit(warming.warm_sketches, models, uploads, sketches),
     )
 
     async def with_file(work: Callable[..., Any], *arguments: Any) -> Response:
@@ -73,9 +75,13 @@ def make_app(models: Models, allowed: Allowed) -> FastAPI:
         limits = {"fileBytes": MOST_FILE_BYTES, "strokes": messages.MOST_STROKES, "points": messages.MOST_POINTS}
         return {"parts": parts.describe(), "sketch": sketches.describe(), "limits": limits}
 
-    @app.post("/api/parts/upload")
-    async def upload(request: Request, name: str, face: Annotated[int | None, Query(ge=1, le=100)] = None) -> Response:
-        return await with_file(parts.upload, name, await request.body(), face)
+    @app.get("/api/alive")
+    async def alive() -> dict[str, bool]:
+        return {"isWarm": all(job.done() for job in warmed)}
+
+    @app.post("/api/upload")
+    async def upload(request: Request, name: str, face: Annotated[int, Query(ge=1)] = 1) -> Response:
+        return await with_file(uploads.add, name, await request.body(), face)
 
     @app.post("/api/parts/masks")
     async def masks(edit: PartsEdit) -> Response:
@@ -93,20 +99,24 @@ def make_app(models: Models, allowed: Allowed) -> FastAPI:
     async def parts_command(edit: PartsEdit) -> Response:
         return await _answer(sliders, parts.command, edit)
 
-    @app.post("/api/sketch/start")
-    async def start(request: Request, name: str, photo: bool) -> Response:
-        return await with_file(sketches.start, name, await request.body(), photo)
+    @app.post("/api/sketch/read")
+    async def read(request: Request, name: str, box: Annotated[list[float] | None, Query()] = None) -> Response:
+        return await with_file(sketches.read, name, await request.body(), box)
+
+    @app.post("/api/sketch/trace")
+    async def trace(edit: PhotoEdit) -> Response:
+        return await _answer(photos, sketches.trace, edit)
 
     @app.post("/api/sketch/face")
-    async def face(edit: SketchEdit) -> Response:
+    async def face(edit: SketchEdit | PhotoEdit) -> Response:
         return await _answer(sliders, sketches.face, edit)
 
     @app.post("/api/sketch/download")
-    async def download_sketch(edit: SketchEdit) -> Response:
-        return await _answer(sliders, sketches.download, edit)
+    async def download_sketch(edit: SketchEdit | PhotoEdit) -> Response:
+        return await with_file(sketches.download, edit)
 
     @app.post("/api/sketch/command")
-    async def sketch_command(edit: SketchEdit) -> Response:
+    async def sketch_command(edit: SketchEdit | PhotoEdit) -> Response:
         return await _answer(sliders, sketches.command, edit)
 
     for suffix, media_type in _MEDIA_TYPES.items():  # Windows' registry may call a script plain text.

@@ -43,3 +43,10 @@ class SketchEdit(Message):
     drawing: str
     refine: Share = 0
     strengths: dict[str, Strength] = {}
+
+
+class PhotoEdit(Message):
+    """The photo is the id of an upload."""
+
+    photo: str
+    strengths: dict[str, Strength] = {}

@@ -1,6 +1,5 @@
-"""The Parts tab: reads uploads, and gives an edit's previews, its full-size result and its command."""
+"""The Parts tab: gives an edit's previews, its full-size result and its command."""
 
-import base64
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from face_app.recipes import Recipe, Source
-from face_app.studio import replies, uploads
+from face_app.studio import replies
 from face_app.studio.messages import PartsEdit, Stroke
 from face_app.studio.models import Models
 from face_app.studio.uploads import Upload, Uploads
@@ -18,7 +17,6 @@ from face_core import InputError, errors
 from face_core.io import images, masks, paints
 
 SIDE = 512  # Of previews and of paint.
-_PICKED_SIDE = 128
 _FACE_PARTS = (
     *("hair", "skin", "brows", "eyes", "nose", "mouth", "ears"),
     *("glasses", "hat", "earring", "necklace", "neck", "cloth"),
@@ -29,15 +27,9 @@ def _is_mask(source: Source) -> bool:
     return isinstance(source, masks.Named)
 
 
-def _middle(pixels: np.ndarray) -> Image.Image:
-    """A reduced photo has a margin around its mask."""
-    margin = (len(pixels) - SIDE) // 2
-    return Image.fromarray(pixels[margin : margin + SIDE, margin : margin + SIDE])
-
-
 class Parts:
-    def __init__(self, models: Models) -> None:
-        self._models, self._classes, self.uploads = models, models.fm.classes, Uploads()
+    def __init__(self, models: Models, uploads: Uploads) -> None:
+        self._models, self._classes, self._uploads = models, models.fm.classes, uploads
         # A photo is asked for just after its masks.
         self._edited = functools.lru_cache(8)(self._edit_mask)
 
@@ -50,31 +42,6 @@ class Parts:
             "parts": [{"name": name, "labels": classes.select(name)} for name in parts],
             "attributes": self._models.fm.attributes,
             "hasExamples": classes.is_face,
-        }
-
-    def _read(self, name: str, content: bytes, face: int | None) -> Source:
-        picture, editor = images.open_picture(content, name), self._models.editor
-        return editor.read(picture, face, name) if editor else masks.Named(name, self._models.fm.read(picture, name))
-
-    def upload(self, name: str, content: bytes, face: int | None = None) -> dict[str, Any]:
-        source = self._read(name := replies.file_name(name), content, face)
-        if _is_mask(source):
-            shape = np.maximum(1, np.array(source.labels.shape) * SIDE // max(SIDE, *source.labels.shape))
-            upload = Upload(name, content, None, masks.Named(name, images.resize_labels(source.labels, *shape)))
-            picture = replies.inline(masks.to_picture(upload.reduced.labels, self._classes))
-        else:
-            upload = Upload(name, content, face, source.reduced())
-            picture = replies.inline(_middle(upload.reduced.photo.pixels), ".jpeg", source.profile)
-        self.uploads.add(key := uploads.identify(name, content, face), upload)
-        self._models.fm.encode(mask := masks.Named.of(upload.reduced))  # So that the first edit need not.
-        picked = images.resize_labels(mask.labels, _PICKED_SIDE, _PICKED_SIDE)
-        return {
-            "id": key,
-            "name": name,
-            "isPhoto": not _is_mask(source),
-            "picture": picture,
-            "aspect": mask.labels.shape[1] / mask.labels.shape[0],
-            "labels": base64.b64encode(picked.tobytes()).decode(),
         }
 
     def _paint(self, strokes: Sequence[Stroke]) -> paints.Paint | None:
@@ -92,7 +59,7 @@ class Parts:
     def _recipe(self, edit: PartsEdit, source: Callable[[Upload], Source] = lambda upload: upload.reduced) -> Recipe:
         taken = {part: choice for part, choice in edit.parts.items() if choice.share}
         self._classes.select_distinct(taken)
-        used = {key: self.uploads[key] for key in [edit.target, *(choice.donor for choice in taken.values())]}
+        used = {key: self._uploads[key] for key in [edit.target, *(choice.donor for choice in taken.values())]}
         read = {key: source(upload) for key, upload in used.items()}
         donors = {part: read[choice.donor] for part, choice in taken.items()}
         shares = {part: choice.share for part, choice in taken.items()}
@@ -111,25 +78,25 @@ class Parts:
             hard = masks.hard_swap(hard, self._classes.select(part), given)
         shown = {"original": original, "hard": hard, "edited": edited}
         pictures = {name: replies.inline(masks.to_picture(labels, self._classes)) for name, labels in shown.items()}
-        return pictures | {"notes": notes}
+        change = paints.to_picture(np.where(edited == original, paints.CLEAR, edited)[::2, ::2], self._classes)
+        return pictures | {"change": replies.inline(change), "notes": notes}
 
     def photo(self, edit: PartsEdit) -> dict[str, Any]:
         if _is_mask((recipe := self._recipe(edit)).target) or not self._models.editor:
             raise InputError("The target is a mask, which has no photo.")
         pixels = recipe.photo(self._models.editor, self._edited(edit.model_dump_json())[0])
-        return {"photo": replies.inline(_middle(pixels), ".jpeg", recipe.target.profile)}
+        return {"photo": replies.photo(pixels, recipe.target.profile)}
 
     def download(self, edit: PartsEdit) -> bytes:
-        """Reads the files again, as the command does."""
-        recipe = self._recipe(edit, lambda upload: self._read(upload.name, upload.content, upload.face))
+        recipe = self._recipe(edit, self._uploads.whole)
         mask = recipe.mask(self._models.fm)
         if _is_mask(recipe.target) or not self._models.editor:
             return replies.encoded(masks.to_picture(mask, self._classes))
         photo = Image.fromarray(recipe.photo(self._models.editor, mask))
-        return replies.encoded(photo, settings=images.settings_of(self.uploads[edit.target].content))
+        return replies.encoded(photo, settings=images.settings_of(self._uploads[edit.target].content))
 
     def command(self, edit: PartsEdit) -> dict[str, Any]:
-        recipe, face = self._recipe(edit), self.uploads[edit.target].face
+        recipe = self._recipe(edit)
         sources = recipe.target, *recipe.donors.values()
         names, made = [source.name for source in sources], {}
         words = ["swap", replies.as_path(recipe.target.name)]
@@ -145,4 +112,8 @@ class Parts:
             raise InputError("Nothing is edited yet. Take a part from a donor, move a slider or paint.")
         kinds = ["frankenmask"] + ["parser"] * (not all(map(_is_mask, sources)))
         words += self._models.flags(*kinds, *["painter", "renderer"] * (not _is_mask(recipe.target)))
-        return replies.command(words + ["--face", str(face)] * bool(face), replies.unused("edited.png", names), made)
+        words += ["--face", str(face)] if (face := self._uploads[edit.target].face) else []
+        for part in recipe.donors:
+            if face := self._uploads[edit.parts[part].donor].face:
+                words += ["--donor-face", f"{part}={face}"]
+        return replies.command(words, replies.unused("edited.png", names), made)

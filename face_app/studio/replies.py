@@ -6,10 +6,13 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from face_core.io import images
 from face_core.io.encoding import Settings
+
+_OVERVIEW_SIDE = 1200
 
 
 def encoded(picture: Image.Image, suffix: str = ".png", settings: Settings | None = None) -> bytes:
@@ -20,6 +23,17 @@ def encoded(picture: Image.Image, suffix: str = ".png", settings: Settings | Non
 
 def inline(picture: Image.Image, suffix: str = ".png", profile: bytes | None = None) -> str:
     return f"data:image/{suffix[1:]};base64,{base64.b64encode(encoded(picture, suffix, Settings(profile))).decode()}"
+
+
+def photo(pixels: np.ndarray, profile: bytes | None) -> str:
+    """A JPEG is quickest, but has no alpha."""
+    return inline(Image.fromarray(pixels), ".png" if pixels.shape[2] == 4 else ".jpeg", profile)
+
+
+def overview(picture: Image.Image, profile: bytes | None = None) -> dict[str, Any]:
+    """A small copy of an RGB picture, and the `size` that boxes on it are measured in."""
+    small = picture.reduce(-(-max(picture.size) // _OVERVIEW_SIDE))
+    return {"picture": inline(small, ".jpeg", profile), "size": picture.size}
 
 
 def file_name(name: str) -> str:

@@ -1,9 +1,6 @@
 """The studio's page in headless Chromium, against a real `faces studio`."""
 
-import base64
 import io
-import re
-import shlex
 
 import numpy as np
 import pytest
@@ -12,69 +9,12 @@ from PIL import Image, ImageCms
 from face_core.io import masks
 from face_core.parts import FACE
 from tests import browser, samples
-from tests.browser import drag, settled, spot
+from tests.browser import HAIR, NOSE, check_download_against_command, drag, settled, share, shown, spot, take
 
-pytestmark = pytest.mark.skipif(not browser.CHROMIUM, reason="The studio's page needs `chromium` on the PATH.")
-HAIR, NOSE = (0.5, 0.15), (0.5, 0.57)
+pytestmark = pytest.mark.slow
 AWKWARD = "-<img src=x onerror=alert(1)> $(touch 'a') =é.jpg"
 
 
-@pytest.fixture(scope="module")
-def studio():
-    with browser.studio(JAX_LOG_COMPILES="1") as process:
-        yield process
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browser.chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(chromium, studio):
-    with browser.opened(chromium, studio.url) as opened:
-        printed = studio.printed
-        assert "Compiling" in printed
-        yield opened
-        assert studio.printed == printed, "Nothing may compile, or fail, once the page is ready."
-
-
-def shown(page, name):
-    source = settled(page).get_attribute(f"#{name}", "src")
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))))
-
-
-def saved(page, button, path):
-    with page.expect_download() as download:
-        button.click()
-    download.value.save_as(path)
-    return path
-
-
-def check_download_against_command(page, command, folder):
-    """Saves the files that the dialog offers, and runs what the clipboard holds beside them."""
-    downloaded = saved(page, page.locator("#download"), folder / "downloaded")
-    page.click("#copy")
-    page.locator("dialog[open]").wait_for()
-    for button in page.locator("#command-files button").all():
-        saved(page, button, folder / button.text_content())
-    line = page.evaluate("navigator.clipboard.readText()")
-    page.click("#close-command")
-    command(line.removeprefix("faces "))
-    assert (folder / shlex.split(line)[-1]).read_bytes() == downloaded.read_bytes()
-    return line, Image.open(downloaded)
-
-
-def take(page, donor, place):
-    page.mouse.click(*spot(page, f".donor:nth-child({donor}) canvas", *place))
-
-
-def share(page, part):
-    return float(page.input_value(f"#shares [name={part}]"))
-
-
-@pytest.mark.slow
 def test_a_photo_from_upload_to_download(page, command, tmp_path):
     turned = Image.fromarray(samples.portrait()).resize((1200, 1200)).crop((0, 0, 1200, 900))
     (exif := Image.Exif())[0x0112] = 6
@@ -86,12 +26,11 @@ def test_a_photo_from_upload_to_download(page, command, tmp_path):
     page.get_by_text("2-face-2.jpg").wait_for()
     untouched = shown(page, "view-photo")
 
-    take(page, 1, HAIR)
-    take(page, 2, NOSE)
+    take(page, 2, HAIR)
+    take(page, 3, NOSE)
     page.locator("#shares [name=nose]").fill("0.6")
-    page.get_by_role("button", name="Brows from").click()
-    page.get_by_role("button", name="Brows from").click()
-    page.get_by_role("button", name="Brows from").click()
+    for _ in range(page.locator(".donor").count()):  # All the way round.
+        page.get_by_role("button", name="Brows from").click()
     page.locator("#shape [name=big_lips]").fill("-0.7")
     page.click("[data-tool=correct]")
     page.select_option("#brush-class", label="Skin")
@@ -109,7 +48,6 @@ def test_a_photo_from_upload_to_download(page, command, tmp_path):
     assert not page.locator("img[src=x]").count()
 
 
-@pytest.mark.slow
 def test_a_mask_with_undo_and_redo(page, command, tmp_path):
     target = np.kron(samples.face(1), np.ones((3, 4), np.uint8))
     page.set_input_files("#target-file", samples.save(target, tmp_path / "in/edited.png"))
@@ -135,7 +73,6 @@ def test_a_mask_with_undo_and_redo(page, command, tmp_path):
     assert (result.mode, result.size) == ("P", (1024, 768)) and line.endswith("-o new-edited.png")
 
 
-@pytest.mark.slow
 def test_a_sketch_from_drawing_to_download(page, command, tmp_path):
     page.click("#sketch-tab")
     example = shown(page, "face")
@@ -163,13 +100,7 @@ def test_a_sketch_from_drawing_to_download(page, command, tmp_path):
     assert "male=-2.5 --refine=0.35" in line
     np.testing.assert_array_equal(result, shown(page, "face"))
 
-    before = page.evaluate("document.getElementById('drawing').toDataURL()")
-    page.set_input_files("#photo-file", samples.save(samples.portrait(), tmp_path / "in/portrait.png"))
-    assert settled(settled(page)).evaluate("document.getElementById('drawing').toDataURL()") != before
-    assert (shown(page, "face") != np.asarray(result)).any() and not page.locator(".messages .error").count()
 
-
-@pytest.mark.slow
 def test_a_fast_drag_drops_requests_and_ends_on_its_last_value(page):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
@@ -192,7 +123,6 @@ def test_a_fast_drag_drops_requests_and_ends_on_its_last_value(page):
     np.testing.assert_array_equal(shown(page, "view-photo"), dragged[1])
 
 
-@pytest.mark.slow
 def test_errors_stand_beside_their_cause(page, tmp_path):
     (tmp_path / "notes.png").write_text("no picture")
     (tmp_path / "huge.png").write_bytes(bytes(33 << 20))
@@ -214,19 +144,6 @@ def test_errors_stand_beside_their_cause(page, tmp_path):
     assert not settled(page).locator("#parts-messages .error").count()
 
 
-@pytest.mark.slow
-def test_a_second_face(page, command, tmp_path):
-    left, right = samples.portrait()[:300, 80:380], samples.portrait()[:300, 380:80:-1]
-    both = np.hstack([left, np.pad(np.asarray(Image.fromarray(right).resize((270, 270))), ((15, 15), (0, 0), (0, 0)))])
-    page.set_input_files("#target-file", samples.save(both, tmp_path / "in/two.png"))
-    page.get_by_text("two.png", exact=True).wait_for()
-    page.click("#next-face")
-    take(settled(page), 2, NOSE)
-    line, result = check_download_against_command(settled(page), command, tmp_path)
-    assert "--face 2" in line and np.nonzero(np.asarray(result) != both)[1].min() > 300
-
-
-@pytest.mark.slow
 def test_two_tabs_do_not_disturb_each_other(page, chromium, studio):
     take(page, 1, HAIR)
     ours = shown(page, "view-photo")
@@ -238,7 +155,7 @@ def test_two_tabs_do_not_disturb_each_other(page, chromium, studio):
         # So many uploads push both tabs' pictures out of the server's memory.
         masks.to_picture(samples.face(0), FACE).save(file := io.BytesIO(), "PNG")
         for number in range(70):
-            assert other.request.post(f"{studio.url}api/parts/upload?name={number}", data=file.getvalue()).ok
+            assert other.request.post(f"{studio.url}api/upload?name={number}", data=file.getvalue()).ok
         statuses = []
         page.on("response", lambda response: statuses.append(response.status))
         for button in "#undo", "#redo":
@@ -257,7 +174,6 @@ def tab_to(page, selector):
     raise AssertionError(f"The keyboard cannot reach {selector}")
 
 
-@pytest.mark.slow
 def test_by_keyboard_alone(page):
     tab_to(page, ".donor canvas")
     for key in "ArrowRight", "ArrowRight", "Enter":
@@ -280,26 +196,3 @@ def test_by_keyboard_alone(page):
     with page.expect_download() as download:
         page.keyboard.press("Enter")
     assert download.value.suggested_filename == "face.png"
-
-
-@pytest.mark.slow
-def test_by_touch_on_a_tablet(chromium, studio):
-    def swipe(selector, *places):
-        points = [dict(zip("xy", spot(page, selector, *place), strict=True)) for place in places]
-        for kind, touches in ("Start", points[:1]), *(("Move", [point]) for point in points[1:]), ("End", []):
-            fingers.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": touches})
-
-    with browser.opened(chromium, studio.url, browser.TABLET, has_touch=True, is_mobile=True) as page:
-        fingers = page.context.new_cdp_session(page)
-        page.touchscreen.tap(*spot(page, ".donor:nth-child(2) canvas", *NOSE))
-        assert share(page, "nose") == 1
-        swipe("#shares [name=nose]", (0.95, 0.5), (0.7, 0.5), (0.5, 0.5))
-        assert 0.4 < share(page, "nose") < 0.6
-        swipe("#handle", (0.5, 0.3), (0.6, 0.3), (0.8, 0.3))
-        assert 75 < int(re.search(r"--split: (\d+)", page.get_attribute("#stage", "style"))[1]) < 85
-        for tab in "#parts-tab", "#sketch-tab":
-            page.tap(tab)
-            assert page.evaluate("document.documentElement.scrollWidth") == browser.TABLET["width"]
-        before = shown(page, "face")
-        swipe("#pen-canvas", (0.3, 0.3), (0.4, 0.5), (0.7, 0.8))
-        assert (shown(page, "face") != before).any()

@@ -33,7 +33,7 @@ STORED = samples.ROOT / "tests/stored/version1"
 
 
 @pytest.fixture(scope="module")
-def studio():
+def custom():
     with browser.studio("-m", STORED / "workdir", "-m", STORED / "s2fgan/export") as process:
         yield process
         assert "Traceback" not in process.printed
@@ -56,12 +56,12 @@ def png(pixels):
     return file.getvalue()
 
 
-def upload(studio, name, pixels):
-    return json.loads(ask(studio.url, f"/api/parts/upload?name={name}", png(pixels)).content)["id"]
+def upload(custom, name, pixels):
+    return json.loads(ask(custom.url, f"/api/upload?name={name}", png(pixels)).content)["id"]
 
 
-def test_it_listens_on_loopback_and_answers_only_its_own_page(studio):
-    own = studio.url.rstrip("/")
+def test_it_listens_on_loopback_and_answers_only_its_own_page(custom):
+    own = custom.url.rstrip("/")
     assert own.startswith("http://127.0.0.1:")
     page = ask(own, "/")
     assert page.status == 200 and "frame-ancestors 'none'" in page.getheader("content-security-policy")
@@ -77,7 +77,7 @@ def test_it_listens_on_loopback_and_answers_only_its_own_page(studio):
         {"sec_fetch_site": "same-site"},
     ):
         assert ask(own, "/api/setup", **headers).status == 403, headers
-        assert ask(own, "/api/parts/upload?name=a", b"", **headers).status == 403, headers
+        assert ask(own, "/api/upload?name=a", b"", **headers).status == 403, headers
     for path in "/docs", "/openapi.json", "/../app.py", "/%2e%2e/app.py":
         assert ask(own, path).status == 404
 
@@ -88,26 +88,26 @@ def test_further_hosts():
     assert not any(map(allowed.has_host, ["", "collab", "lab.example", "internal.example", "[", "xinternal"]))
 
 
-def test_size_limits(studio):
-    assert ask(studio.url, "/api/parts/upload?name=a", b"", content_length=str(1 << 40)).status == 413
+def test_size_limits(custom):
+    assert ask(custom.url, "/api/upload?name=a", b"", content_length=str(1 << 40)).status == 413
     unannounced = (bytes(1 << 20) for _ in range(33))
-    assert ask(studio.url, "/api/parts/upload?name=a", unannounced).status == 413
+    assert ask(custom.url, "/api/upload?name=a", unannounced).status == 413
     Image.new("1", (9000, 9000)).save(file := io.BytesIO(), "PNG")
-    assert b"limit" in ask(studio.url, "/api/parts/upload?name=a", file.getvalue()).content
+    assert b"limit" in ask(custom.url, "/api/upload?name=a", file.getvalue()).content
 
 
 def test_the_least_recently_used_uploads_go(monkeypatch):
-    monkeypatch.setattr(uploads, "MOST_BYTES", 25)
-    kept = uploads.Uploads()
-    for key in "abc":
-        kept.add(key, uploads.Upload(key, bytes(10), None, None))
-        assert kept["a"].name == "a"
+    monkeypatch.setattr(uploads, "MOST_BYTES", 2.5 * len(content := png(samples.face(0))))
+    kept, keys = uploads.Uploads(Models.load([STORED / "export"])), []
+    for name in "abc":
+        keys.append(kept.add(name, content)["id"])
+        assert kept[keys[0]].name == "a"
     with pytest.raises(uploads.GoneError):
-        kept["b"]
+        kept[keys[1]]
 
 
-def test_wrong_requests_are_named(studio):
-    target, drawing = upload(studio, "a.png", samples.face(0)), base64.b64encode(png(samples.sketch(0))).decode()
+def test_wrong_requests_are_named(custom):
+    target, drawing = upload(custom, "a.png", samples.face(0)), base64.b64encode(png(samples.sketch(0))).decode()
     stroke = {"label": 99, "width": 0.1, "points": [[0, 1]]}
     for path, body, status, message in [
         ("parts/masks", {"target": str(STORED)}, 410, "no longer has"),
@@ -117,18 +117,21 @@ def test_wrong_requests_are_named(studio):
         ("parts/masks", {"target": target, "strengths": {"seed": 1}}, 400, "no attribute 'seed'"),
         ("parts/masks", {"target": target, "paint": [stroke]}, 400, "no class 99"),
         ("parts/photo", {"target": target}, 400, "is a mask"),
+        ("sketch/face", {"photo": target}, 400, "is a mask"),
+        ("sketch/read?name=a&box=1&box=2", png(samples.sketch(0)), 400, "A box is"),
+        ("sketch/read?name=a&box=999&box=2&box=9", png(samples.sketch(0)), 400, "does not lie on"),
         ("sketch/face", {"drawing": "/etc/hosts?"}, 400, "base64"),
         ("sketch/face", {"drawing": "é"}, 400, "base64"),
         ("sketch/face", {"drawing": drawing, "strengths": {"male": float("nan")}}, 422, "male"),
         ("sketch/face", {"drawing": drawing, "strengths": {"\ud800": 1}}, 400, "attribute is"),
         ("sketch/command", {"drawing": drawing, "strengths": {"tall": 1}}, 400, "'tall'"),
     ]:
-        response = ask(studio.url, f"/api/{path}", body)
+        response = ask(custom.url, f"/api/{path}", body)
         assert response.status == status and message in json.loads(response.content)["detail"], body
 
 
-def test_other_models_give_what_their_commands_give(studio, command, tmp_path):
-    ids = [upload(studio, name, samples.face(seed)) for seed, name in enumerate(["a.png", "b.png"])]
+def test_other_models_give_what_their_commands_give(custom, command, tmp_path):
+    ids = [upload(custom, name, samples.face(seed)) for seed, name in enumerate(["a.png", "b.png"])]
     for seed, name in enumerate(["a.png", "b.png"]):
         samples.save(samples.face(seed), tmp_path / name)
     samples.save(samples.sketch(0), tmp_path / "drawing.png")
@@ -137,10 +140,10 @@ def test_other_models_give_what_their_commands_give(studio, command, tmp_path):
         "sketch": {"drawing": base64.b64encode(png(samples.sketch(0))).decode(), "strengths": {"male": 1}},
     }
     for tab, edit in edits.items():
-        line = json.loads(ask(studio.url, f"/api/{tab}/command", edit).content)["command"]
+        line = json.loads(ask(custom.url, f"/api/{tab}/command", edit).content)["command"]
         assert f"-m {STORED}" in line
         command(line.removeprefix("faces "))
-        made = Image.open(io.BytesIO(ask(studio.url, f"/api/{tab}/download", edit).content))
+        made = Image.open(io.BytesIO(ask(custom.url, f"/api/{tab}/download", edit).content))
         np.testing.assert_array_equal(made, Image.open(tmp_path / shlex.split(line)[-1]))
 
 
@@ -148,9 +151,9 @@ def test_a_model_of_other_classes_edits_masks_alone(tmp_path):
     model = samples.untrained(Architecture(network="hard_swap", resolution=32, stages=3, classes=3))
     description = model.description | {"classes": Classes.numbered(3).names}
     bundle.Bundle(description, {KIND: model.params}).save(tmp_path / "model")
-    parts = Parts(Models.load([tmp_path / "model"]))
+    parts = Parts(models := Models.load([tmp_path / "model"]), kept := uploads.Uploads(models))
     assert [part["name"] for part in parts.describe()["parts"]] == ["class_1", "class_2"]
-    a, b = (parts.upload("a", png(np.full((32, 32), label, np.uint8)))["id"] for label in (1, 2))
+    a, b = (kept.add("a", png(np.full((32, 32), label, np.uint8)))["id"] for label in (1, 2))
     edit = PartsEdit(target=a, parts={"class_2": {"donor": b, "share": 1}})
     assert (np.asarray(Image.open(io.BytesIO(parts.download(edit)))) == 2).all()
     with pytest.raises(InputError, match="at most one each"):

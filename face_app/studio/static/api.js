@@ -1,17 +1,42 @@
-// Talks to the server.
+// Talks to the server, and waits for it while it is away.
+
+const PULSE_MS = 1000;
 
 export const limits = {};
 
-export async function request(path, body) {
-  const isFile = body instanceof Blob;
-  if (isFile && body.size > limits.fileBytes) {
-    throw new Error(`${body.name} is past the limit of ${limits.fileBytes >> 20} MB.`);
+// Gives "offline", "warming" or "ready".
+const askStatus = () =>
+  fetch("api/alive")
+    .then((response) => response.json())
+    .then(({ isWarm }) => (isWarm ? "ready" : "warming"))
+    .catch(() => "offline");
+
+let pulse = Promise.withResolvers();
+
+export async function watchServer(show) {
+  for (;;) {
+    const status = await askStatus();
+    show(status);
+    if (status === "ready") {
+      pulse.resolve();
+      pulse = Promise.withResolvers();
+    }
+    await new Promise((wake) => setTimeout(wake, PULSE_MS));
   }
-  const json = { headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  const options = body && { method: "POST", ...(isFile ? { body } : json) };
-  const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error("The studio does not answer. Start it again, and go on: this page keeps your work.");
-  });
+}
+
+async function send(path, options) {
+  for (;;) {
+    const response = await fetch(`api/${path}`, options).catch(() => null);
+    if (response) return response;
+    if ((await askStatus()) === "ready") throw new Error("The studio dropped that request. Try it again.");
+    await pulse.promise;
+  }
+}
+
+export async function request(path, body) {
+  const json = () => ({ headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+  const response = await send(path, body && { method: "POST", ...(body instanceof Blob ? { body } : json()) });
   if (!response.ok) {
     const { detail = "The studio failed. Its terminal says why." } = await response.json().catch(() => ({}));
     throw Object.assign(new Error(detail), { status: response.status });

@@ -17,6 +17,35 @@ export function tell(place, { errors = [], notes = [] } = {}) {
   place.replaceChildren(...lines.map(([className, text]) => element("p", { className }, text)));
 }
 
+// Lays an element over a box on a picture of this size. The box is its centre's x and y, its side and its degrees.
+export function place(made, [x, y, side, degrees], [width, height]) {
+  const percent = (length, whole) => `${(100 * length) / whole}%`;
+  Object.assign(made.style, {
+    left: percent(x - side / 2, width),
+    top: percent(y - side / 2, height),
+    width: percent(side, width),
+    height: percent(side, height),
+    rotate: `${degrees}deg`,
+  });
+  return made;
+}
+
+// The reverse: lays the picture so that the box fills its parent.
+export function placeAround(picture, [x, y, side, degrees], [width, height]) {
+  const [left, top, across, down] = [side / 2 - x, side / 2 - y, width, height].map((own) => `${(100 * own) / side}%`);
+  const transformOrigin = `${(100 * x) / width}% ${(100 * y) / height}%`;
+  Object.assign(picture.style, { left, top, width: across, height: down, transformOrigin, rotate: `${-degrees}deg` });
+}
+
+// Gives what `make` gives, and calls it again only when an argument has changed.
+export function perChange(make) {
+  let [last, made] = [];
+  return (...given) => {
+    if (given.some((value, index) => !last || value !== last[index])) [last, made] = [given, make(...given)];
+    return made;
+  };
+}
+
 export function press(buttons, isPressed) {
   for (const button of buttons) button.ariaPressed = isPressed(button);
 }
@@ -55,13 +84,14 @@ export function onFiles(input, zone, take) {
     take([...input.files]);
     input.value = "";
   };
-  if (!zone) return;
-  zone.addEventListener("dragover", () => zone.classList.add("over"));
-  zone.addEventListener("dragleave", () => zone.classList.remove("over"));
-  zone.addEventListener("drop", (event) => {
-    zone.classList.remove("over");
-    if (event.dataTransfer.files.length) take([...event.dataTransfer.files]);
-  });
+  for (const kind of ["dragover", "dragleave", "drop"]) {
+    zone.addEventListener(kind, (event) => {
+      event.preventDefault();
+      event.stopPropagation(); // One zone may lie within another.
+      zone.classList.toggle("over", kind === "dragover");
+      if (kind === "drop" && event.dataTransfer.files.length) take([...event.dataTransfer.files]);
+    });
+  }
 }
 
 export function exampleButton(name, choose) {

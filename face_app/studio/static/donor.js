@@ -7,7 +7,7 @@ const SMALL = 0.015;
 const OUTLINE = [182, 230, 90, 255];
 const POINTED = [255, 255, 255, 100];
 
-export function donorCard(donor, allParts, { toggle, remove, useAsTarget }) {
+export function donorCard(donor, allParts, { toggle, remove, useAsTarget, addAnother }) {
   const side = Math.sqrt(donor.labels.length);
   const partOf = new Map(allParts.flatMap((part) => part.labels.map((label) => [label, part.name])));
   const cells = Array.from(donor.labels, (label) => partOf.get(label));
@@ -70,6 +70,7 @@ export function donorCard(donor, allParts, { toggle, remove, useAsTarget }) {
   const button = (label, sign, onclick) =>
     element("button", { className: "quiet", ariaLabel: label, title: label, onclick }, sign);
   const buttons = [
+    ...(donor.group ? [button(`Add another face of ${donor.name}`, "+", addAnother)] : []),
     button(`Make ${donor.name} the target`, "↑", useAsTarget),
     button(`Remove ${donor.name}`, "×", remove),
   ];

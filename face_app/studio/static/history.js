@@ -1,4 +1,4 @@
-// Undo and redo. A state is never changed in place, so states share their files and strokes.
+// Undo and redo. A state is never changed in place, so states share their faces and strokes.
 
 const MOST_STEPS = 200;
 
@@ -20,6 +20,23 @@ export class History {
     return this.#future.length > 0;
   }
 
+  get isDraft() {
+    return this.state !== this.#committed;
+  }
+
+  get states() {
+    return [...this.#past, this.#committed, ...this.#future];
+  }
+
+  get snapshot() {
+    return { past: this.#past, state: this.#committed, future: this.#future };
+  }
+
+  restore({ past, state, future }) {
+    [this.#past, this.#future] = [past, future];
+    this.#go(state);
+  }
+
   // A change that is still being made, such as a drag.
   draft(changes) {
     this.state = { ...this.state, ...changes };
@@ -35,9 +52,9 @@ export class History {
   }
 
   // The state that undo stops at.
-  begin(changes) {
+  begin() {
     this.#past = [];
-    this.#go({ ...this.state, ...changes });
+    this.#go(this.state);
   }
 
   undo() {

@@ -1,17 +1,36 @@
-// Starts both tabs, and gives the header's buttons to the one that is open.
+// Starts both tabs, keeps their work, and gives the header's buttons to the one that is open.
 
-import { limits, request } from "./api.js";
+import { limits, request, watchServer } from "./api.js";
 import { $, element, save, tell } from "./dom.js";
+import { allRead, files } from "./files.js";
 import { partsTab } from "./parts.js";
 import { sketchTab } from "./sketch.js";
+import { openStorage } from "./storage.js";
+
+const STATUSES = {
+  warming: "Warming up the models…",
+  offline: "Offline. Start the studio again, and this page goes on.",
+  ready: "Ready",
+};
 
 const tabs = {};
 let open = "parts";
+let storage = null;
 
-function showButtons() {
+const distinct = (names) => [...new Set(names)].filter(Boolean);
+const warnUnkept = () => ($("unkept").hidden = false);
+
+function keepWork() {
+  const histories = Object.fromEntries(Object.entries(tabs).map(([name, { history }]) => [name, history.snapshot]));
+  const names = Object.values(tabs).flatMap((tab) => tab.history.states.flatMap(tab.keptFiles));
+  storage?.save({ open, histories }, distinct(names)).then(() => ($("unkept").hidden = true), warnUnkept);
+}
+
+function onChange() {
   $("undo").disabled = !tabs[open]?.history.canUndo;
   $("redo").disabled = !tabs[open]?.history.canRedo;
   tell($("action-messages"));
+  if (storage && !tabs[open].history.isDraft) keepWork();
 }
 
 function openTab(name) {
@@ -20,13 +39,20 @@ function openTab(name) {
     $(own).hidden = own !== name;
     $(`${own}-tab`).ariaSelected = own === name;
   }
-  showButtons();
+  onChange();
+}
+
+// For a file that belongs in the other tab.
+async function passOn(name, file) {
+  await tabs[name].accept(file);
+  openTab(name);
 }
 
 function action(button, run) {
   button.onclick = async () => {
     if (button.ariaBusy === "true") return;
     button.ariaBusy = true;
+    await allRead();
     tell($("action-messages"));
     await run(tabs[open]).catch((error) => tell($("action-messages"), { errors: [error.message] }));
     button.ariaBusy = false;
@@ -34,10 +60,10 @@ function action(button, run) {
 }
 
 async function copyCommand(tab) {
-  const own = tab.files();
-  const { command, files } = await tab.command();
+  const own = distinct(tab.commandFiles()).map((name) => files.get(name));
+  const { command, files: made } = await tab.ask("command");
   const fetched = async ([name, address]) => new File([await (await fetch(address)).blob()], name);
-  const needed = [...own, ...(await Promise.all(Object.entries(files).map(fetched)))];
+  const needed = [...own, ...(await Promise.all(Object.entries(made).map(fetched)))];
   const buttons = needed.map((file) => element("button", { onclick: () => save(file, file.name) }, file.name));
   $("command-files").replaceChildren(...buttons);
   $("command").value = command;
@@ -51,21 +77,22 @@ async function copyCommand(tab) {
   $("command").select();
 }
 
+async function startOver() {
+  if (!confirm("Remove all your pictures and edits from this browser?")) return;
+  const kept = storage;
+  storage = null;
+  await kept?.clear();
+  location.reload();
+}
+
 function onKey(event) {
   const key = event.key.toLowerCase();
-  if (!(event.ctrlKey || event.metaKey) || !["z", "y"].includes(key) || $("command-dialog").open) return;
+  if (!(event.ctrlKey || event.metaKey) || !["z", "y"].includes(key) || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   tabs[open].history[key === "y" || event.shiftKey ? "redo" : "undo"]();
 }
 
-// A file that misses its place must not replace the page, and the work with it.
-for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.preventDefault());
-
-try {
-  const setup = await request("setup");
-  Object.assign(limits, setup.limits);
-  tabs.parts = await partsTab(setup.parts, showButtons);
-  tabs.sketch = await sketchTab(setup.sketch, showButtons);
+function attachHeader() {
   for (const name of Object.keys(tabs)) {
     $(`${name}-tab`).onclick = () => openTab(name);
     $(`${name}-tab`).onkeydown = ({ key }) => {
@@ -76,14 +103,44 @@ try {
   }
   $("undo").onclick = () => tabs[open].history.undo();
   $("redo").onclick = () => tabs[open].history.redo();
+  $("start-over").onclick = startOver;
   $("close-command").onclick = () => $("command-dialog").close();
   action($("copy"), copyCommand);
-  action($("download"), async (tab) => save(await tab.download(), tab.output));
+  action($("download"), async (tab) => save(await tab.ask("download"), tab.output));
   addEventListener("keydown", onKey);
+  addEventListener("paste", ({ clipboardData }) => clipboardData.files.length && tabs[open].take(clipboardData.files));
+}
+
+async function start() {
+  const { parts, sketch, limits: given } = await request("setup");
+  Object.assign(limits, given);
+  tabs.parts = partsTab(parts, { onChange, passOn });
+  tabs.sketch = sketchTab(sketch, { onChange, passOn });
+  const opened = await openStorage(JSON.stringify([parts, sketch])).catch(() => null);
+  const work = await opened?.load().catch(() => null);
+  for (const [name, tab] of Object.entries(tabs))
+    await (work ? tab.history.restore(work.histories[name]) : tab.start());
+  openTab(work?.open ?? open);
+  storage = opened;
+  if (!storage) warnUnkept();
+  attachHeader();
   for (const part of document.querySelectorAll("header [inert], main[inert]")) part.inert = false;
-  $("status").textContent = "Ready";
-  $("status").className = "ready";
+}
+
+// A file that misses its place must not replace the page.
+for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.preventDefault());
+
+try {
+  let isStarted = false;
+  const showStatus = (status) => {
+    const shown = status === "ready" && !isStarted ? "warming" : status;
+    if ($("status").className !== shown) Object.assign($("status"), { className: shown, textContent: STATUSES[shown] });
+  };
+  watchServer(showStatus);
+  await start();
+  isStarted = true;
+  showStatus("ready");
 } catch (error) {
-  $("status").textContent = error.message;
-  $("status").className = "error";
+  tell($("action-messages"), { errors: [error.message] });
+  throw error;
 }

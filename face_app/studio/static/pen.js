@@ -2,7 +2,7 @@
 
 import { limits } from "./api.js";
 
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const clamp = (value) => Math.round(1000 * Math.min(1, Math.max(0, value))) / 1000;
 
 export function trace(context, { points, width }, colour) {

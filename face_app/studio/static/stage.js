@@ -1,9 +1,13 @@
 // The Parts tab's result: its four views, the before and after handle, and the brush.
 
 import { Latest } from "./api.js";
-import { $, press, tell, title } from "./dom.js";
-import { ask } from "./faces.js";
+import { $, place, placeAround, press, tell, title } from "./dom.js";
+import { askParts } from "./faces.js";
 import { attachPen } from "./pen.js";
+
+const QUICK_MS = 120; // While photos take longer than this, the mask's change is shown over the last one.
+
+const aspectOf = ([width, height]) => width / height;
 
 // Returns what asks for the pictures of the history's state.
 export function attachStage(classes, history) {
@@ -18,20 +22,26 @@ export function attachStage(classes, history) {
   function show() {
     if (!shown) return;
     const { target, masks, photo, maskError, photoError } = shown;
-    const pictures = { ...masks, photo: photo?.photo ?? target.picture };
+    const pictures = { ...masks, photo: photo?.photo ?? target.photo?.picture };
     const chosen =
-      { correct: "original", paint: "edited" }[tool] ?? (view === "photo" && !target.isPhoto ? "edited" : view);
-    const isOverlay = target.isPhoto && (tool !== "compare" || chosen === "original");
-    const hasHandle = tool === "compare" && (chosen !== "original" || target.isPhoto);
+      { correct: "original", paint: "edited" }[tool] ?? (view === "photo" && !target.photo ? "edited" : view);
+    const isOverlay = target.photo && (tool !== "compare" || chosen === "original");
+    const hasHandle = tool === "compare" && (chosen !== "original" || target.photo);
     for (const name of ["hard", "edited", "photo"]) setSource(`view-${name}`, pictures[name]);
-    setSource("view-original", target.isPhoto ? target.picture : pictures.original);
+    setSource("view-original", target.photo ? target.picture : pictures.original);
     setSource("after", pictures[chosen]);
-    const photoBefore = tool === "paint" ? pictures.photo : target.picture;
-    setSource("before", isOverlay || chosen === "photo" ? photoBefore : pictures.original);
+    const isUnderPaint = isOverlay && tool === "paint";
+    const overlay = isUnderPaint ? pictures.photo : target.picture;
+    setSource("before", chosen === "photo" ? target.photo.picture : isOverlay ? overlay : pictures.original);
+    $("before").removeAttribute("style");
+    if (isUnderPaint) placeAround($("before"), target.photo.box, target.photo.size);
+    const isBehind = masks && !photoError && photo?.state !== masks.state;
+    $("change").hidden = !(chosen === "photo" && isBehind && shown.isSlow);
+    if (!$("change").hidden) place($("change"), target.photo.box, target.photo.size).src = masks.change;
     $("stage").classList.toggle("overlay", isOverlay && !hasHandle);
     $("stage").classList.toggle("compared", hasHandle);
-    $("stage").style.setProperty("--aspect", target.aspect);
-    $("view-photo").parentNode.hidden = !target.isPhoto;
+    $("room").style.setProperty("--aspect", chosen === "photo" ? aspectOf(target.photo.size) : target.aspect);
+    $("view-photo").parentNode.hidden = !target.photo;
     $("view-photo").parentNode.classList.toggle("failed", Boolean(photoError));
     $("brush").hidden = $("brush-canvas").hidden = tool === "compare";
     press(views, (button) => button.dataset.view === chosen);
@@ -43,12 +53,19 @@ export function attachStage(classes, history) {
   // An answer for a target that has since been replaced is dropped.
   function lane(path, field, errorField, then) {
     const run = async (state) => {
-      const answer = await ask(path, state).catch((error) => error);
+      let isSlow = false;
+      const timer = setTimeout(() => {
+        isSlow = shown.isSlow = true;
+        show();
+      }, QUICK_MS);
+      const answer = await askParts(path, state).catch((error) => error);
+      clearTimeout(timer);
+      if (field === "photo") shown.isSlow = isSlow;
       if (shown.target !== state.target) return;
       const hasFailed = answer instanceof Error;
       shown = {
         ...shown,
-        [field]: hasFailed ? undefined : answer,
+        [field]: hasFailed ? undefined : { ...answer, state },
         [errorField]: hasFailed ? answer.message : undefined,
       };
       show();
@@ -57,7 +74,7 @@ export function attachStage(classes, history) {
     return new Latest(run, () => ($("stage").ariaBusy = masks.busy || photos.busy));
   }
   const photos = lane("photo", "photo", "photoError");
-  const masks = lane("masks", "masks", "maskError", (state) => state.target.isPhoto && photos.ask(state));
+  const masks = lane("masks", "masks", "maskError", (state) => state.target.photo && photos.ask(state));
 
   for (const button of [...views, ...tools]) {
     button.onclick = () => {
@@ -65,6 +82,7 @@ export function attachStage(classes, history) {
       show();
     };
   }
+  $("clear-strokes").onclick = () => history.commit({ [tool]: [] });
   $("handle").oninput = () => $("stage").style.setProperty("--split", `${$("handle").value}%`);
   $("handle").oninput();
 

@@ -16,7 +16,7 @@ from face_core.training.config import base_config, choose_preset
 def compact() -> ConfigDict:
     config = base_config("detector_compact", kind="detector")
     config.update(batch_size=8, num_train_steps=2000, cpu_rows_at_once=8)
-    config.update(pretrained="timm/resnet18.a1_in1k", init_from="", backdrops="", scene_size=256)
+    config.update(pretrained="timm/resnet18.a1_in1k", backdrops="", scene_size=256)
     config.data.in_memory = True
     config.model = {"width": 64}
     config.optimizer = {

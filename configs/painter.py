@@ -18,7 +18,7 @@ from face_core.training.config import base_config, choose_preset
 def paper() -> ConfigDict:
     config = base_config("painter_paper", kind="painter")
     config.update(batch_size=32, num_train_steps=15_000, cpu_rows_at_once=4, log_every_steps=500)
-    config.update(vgg="timm/vgg16.tv_in1k", critic_stride=1, init_from="", balance=0.2, swap_share=0.3, ema_decay=0.998)
+    config.update(vgg="timm/vgg16.tv_in1k", critic_stride=1, balance=0.2, swap_share=0.3, ema_decay=0.998)
     config.update(paint_every=1)
     config.data.in_memory = True
     config.model = {"resolution": 256, "width": 32}

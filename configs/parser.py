@@ -16,7 +16,7 @@ from face_core.training.config import base_config, choose_preset
 def paper() -> ConfigDict:
     config = base_config("parser_paper", kind="parser")
     config.update(batch_size=32, num_train_steps=7000, cpu_rows_at_once=8)
-    config.update(pretrained="timm/resnet18.a1_in1k", init_from="", backdrops="", balance=0.15, dice_weight=0.5)
+    config.update(pretrained="timm/resnet18.a1_in1k", backdrops="", balance=0.15, dice_weight=0.5)
     config.data.in_memory = True
     config.model = {"resolution": 256, "width": 64, "frozen": 0}
     config.optimizer = {

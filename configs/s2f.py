@@ -6,7 +6,7 @@ paper    python -m s2f_jax.main --config=configs/s2f.py:paper --config.data.dir=
          The paper's networks and recipe at 256 px. The paper gives no training length.
 compact  python -m s2f_jax.main --config=configs/s2f.py:compact --config.data.dir=CelebAMask-HQ.zip
          The recipe of the shipped weights, at 128 px. Then: faces export WORKDIR OUT --calibrate DATA --half
-fine     python -m s2f_jax.main --config=configs/s2f.py:fine --config.data.dir=celeba --config.init_from=s2f_jax/weights
+fine     python -m s2f_jax.main --config=configs/s2f.py:fine --config.data.dir=celeba --config.init_from=s2fgan
          Grows compact to 256 px, and lets it follow a sketch's layout. For an accelerator.
 tiny     For tests.
 
@@ -22,7 +22,7 @@ def paper() -> ConfigDict:
     config = base_config("s2f_paper", kind="s2fgan")
     config.update(batch_size=24, num_epochs=200, variant="dis", attributes=(), vgg="timm/vgg19.tv_in1k")
     config.update(cpu_rows_at_once=2, r1_gamma=1.0, r1_every_steps=16, ema_decay=0.5 ** (32 / 10_000))
-    config.update(init_from="", balance=0.0)
+    config.update(balance=0.0)
     config.model = {
         "resolution": 256,
         "code_size": 512,

@@ -10,6 +10,7 @@ from face_core.errors import check_choice
 from face_core.io import bundle
 
 _SHIPPED = {
+    "compact": (fm_jax, "FrankenMask"),
     "detector": (fm_jax, "Detector"),
     "frankenmask": (fm_jax, "FrankenMask"),
     "painter": (fm_jax, "Painter"),

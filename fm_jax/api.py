@@ -35,7 +35,7 @@ class FrankenMask(StoredModel):
     `label_order` is that of the masks to come: auto, official, bisenet, farl, lapa, mt or cocosnet.
     """
 
-    kind, shipped = KIND, Path(__file__).with_name("weights")
+    kind, shipped, shipped_name = KIND, Path(__file__).with_name("weights"), networks.NAME
 
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto", label_order: str = "auto") -> None:
         check_choice("The label order", label_order, masks.LABEL_ORDERS)

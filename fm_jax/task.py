@@ -12,10 +12,11 @@ from face_core.io import PathLike
 from face_core.nn import Labels
 from face_core.photo.detector import task as detector
 from face_core.photo.parser import task as parser
-from face_core.training import gradients, loop
+from face_core.training import gradients, loop, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from fm_jax import fast, losses, networks
+from fm_jax.api import FrankenMask
 from fm_jax.architecture import KIND, Architecture
 from fm_jax.compact import task as compact
 from fm_jax.evaluation import monitoring
@@ -46,6 +47,7 @@ def build_task(config: ConfigDict) -> Job:
         return other.build_task(config)
     if config.model.get("network") == networks.NAME:
         return compact.build_task(config)
+    first = warm_start.load(config, FrankenMask)
     data = load_data(config, FIELDS, side := Architecture(**config.model).resolution, paper_split="frankenmask")
     classes, steps = data.dataset.classes, 0 if config.model.get("network") == "hard_swap" else data.steps(config)
     net = networks.build({"classes": len(classes), **config.model}, config.dtype)
@@ -55,7 +57,7 @@ def build_task(config: ConfigDict) -> Job:
     vary = functools.partial(augment.augment, side=side, mirrored=mirrored, strength=config.augment.jitter)
 
     def init(key: PRNGKeyArray) -> TrainState:
-        return TrainState.create({KIND: networks.first_weights(net, key)}, {KIND: optimizer})
+        return TrainState.create(warm_start.adopt({KIND: networks.first_weights(net, key)}, first), {KIND: optimizer})
 
     def loss(params: Tree, examples: tuple[DeviceBatch, PRNGKeyArray]) -> tuple[Array, Metrics]:
         augment_keys, dropout_keys = jax.vmap(jax.random.split, out_axes=1)(examples[1])

@@ -19,6 +19,7 @@ from face_core.training import gradients, loop, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from s2f_jax import fast, losses
+from s2f_jax.api import S2FGAN
 from s2f_jax.architecture import DISCRIMINATORS, KIND, Architecture
 from s2f_jax.evaluation import monitoring
 from s2f_jax.model import S2FGANNet
@@ -44,7 +45,7 @@ def build_task(config: ConfigDict) -> Job:
     arch = Architecture(config.variant, (), critic_sees_attributes=config.losses.visible_edit > 0, **config.model)
     texture, stillness = config.losses.get("texture", 0), config.losses.get("stillness", 0)
     blocks = vgg.load(config.vgg) if config.vgg and (config.losses.perceptual or texture) else None
-    first = warm_start.load(config.get("init_from", ""), KIND)
+    first = warm_start.load(config, S2FGAN)
     data = load_data(config, FIELDS, arch.resolution, paper_split="s2fgan")
     arch = dataclasses.replace(arch, attributes=choose_attributes(config.attributes, data.dataset.attributes))
     data = data.balanced(arch.attributes, config.get("balance", 0))
@@ -123,7 +124,8 @@ def build_task(config: ConfigDict) -> Job:
     fields = (*FIELDS, "mask") if config.augment.outline or stillness else FIELDS
     description = {"kind": KIND, "model": dataclasses.asdict(arch), "sketches": data.dataset.sketches}
     monitors = monitoring.monitors(net, columns)
-    return Job(Task(description, fields, init, train_step, *monitors, {"vgg": blocks} if blocks else {}), data, steps)
+    step = warm_start.with_warm_critics(train_step, first, DISCRIMINATORS, steps)
+    return Job(Task(description, fields, init, step, *monitors, {"vgg": blocks} if blocks else {}), data, steps)
 
 
 def choose_attributes(wanted: Any, available: tuple[str, ...]) -> tuple[str, ...]:

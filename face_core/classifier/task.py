@@ -8,11 +8,12 @@ import optax
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
+from face_core.classifier.api import Classifier
 from face_core.classifier.model import KIND, ClassifierNet
 from face_core.io import PathLike
 from face_core.nn import pictures, precision
 from face_core.nn.pretrained import resnet
-from face_core.training import gradients, loop
+from face_core.training import gradients, loop, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree, means
 
@@ -22,6 +23,7 @@ FIELDS = "image", "attributes"
 def build_task(config: ConfigDict) -> Job:
     """Opens a config's data and pretrained weights, and returns the task to train on them."""
     trunk = resnet.load(config.pretrained, config.model.width, config.model.stages) if config.pretrained else None
+    first = warm_start.load(config, Classifier)
     data = load_data(config, FIELDS, config.model.resolution, paper_split="s2fgan")
     net = ClassifierNet(len(data.dataset.attributes), dtype=precision.compute_dtype(config.dtype), **config.model)
     optimizer = optax.chain(
@@ -30,7 +32,7 @@ def build_task(config: ConfigDict) -> Job:
 
     def init(key: PRNGKeyArray) -> TrainState:
         params = net.first_weights(key) | ({"trunk": trunk} if trunk else {})
-        return TrainState.create({KIND: params}, {KIND: optimizer})
+        return TrainState.create(warm_start.adopt({KIND: params}, first), {KIND: optimizer})
 
     def loss(params: Tree, examples: tuple[DeviceBatch, PRNGKeyArray]) -> tuple[Array, Metrics]:
         batch, keys = examples

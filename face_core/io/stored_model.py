@@ -15,6 +15,7 @@ class StoredModel:
 
     kind: ClassVar[str]
     shipped: ClassVar[Path | None] = None
+    shipped_name: ClassVar[str | None] = None  # Their kind names them too.
     without_weights: ClassVar[str] = "No weights of this kind are shipped. Name a workdir or an export."
 
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto") -> None:
@@ -25,14 +26,19 @@ class StoredModel:
         """Opens a model and returns it. Further arguments go to the class, such as `label_order`.
 
         Args:
-            path: An export or a workdir, or None for the shipped weights.
+            path: An export or a workdir. None, or their name, gives the shipped weights.
             dtype: "float32", "bfloat16", or "auto", which is bfloat16 on a GPU or TPU.
         """
-        if path is not None:
-            return cls(bundle.load(path, cls.kind), dtype, *options, **named)
+        return cls(cls.open(path), dtype, *options, **named)
+
+    @classmethod
+    def open(cls, path: PathLike | None) -> bundle.Bundle:
+        """Returns what `path` stores, as `load` takes it. A folder wins over shipped weights of the same name."""
+        if path is not None and (str(path) not in (cls.kind, cls.shipped_name) or Path(path).exists()):
+            return bundle.load(path, cls.kind)
         if cls.shipped is None:
             raise InputError(cls.without_weights)
-        return cls(bundle.load(cls.shipped)._replace(is_checked=True), dtype, *options, **named)
+        return bundle.load(cls.shipped)._replace(is_checked=True)
 
     def digest(self) -> str:
         """Changes with the weights."""

@@ -40,6 +40,7 @@ def base_config(name: str, kind: str = "frankenmask") -> ConfigDict:
                 "procedural_faces": 0,
                 "in_memory": False,
             },
+            "init_from": "",
             "seed": 0,
             "batch_size": 64,
             "accumulation_steps": config_dict.placeholder(int),

@@ -13,10 +13,11 @@ from ml_collections import ConfigDict
 from face_core.data import augment
 from face_core.errors import InputError
 from face_core.parts import FACE
-from face_core.training import gradients
+from face_core.training import gradients, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
 from fm_jax import networks
+from fm_jax.api import FrankenMask
 from fm_jax.architecture import KIND
 from fm_jax.compact import codes, reader_loss, shape_loss
 from fm_jax.compact.anatomy import GLASSES, SIDE
@@ -25,6 +26,7 @@ from fm_jax.evaluation import monitoring
 
 FIELDS = ("mask", "pose", "attributes")
 _GLASSES_MEMORY = 0.998  # The mean forgets the codes of an untrained reader.
+_TRAINED_WEARERS = 100  # What a trained model's mean counts for, so that a batch without glasses leaves it be.
 _FRONTAL = 15.0  # Degrees.
 
 
@@ -39,6 +41,7 @@ def _follow_glasses(state: TrainState, rows: Array, wearers: Array) -> TrainStat
 
 
 def build_task(config: ConfigDict) -> Job:
+    first = warm_start.load(config, FrankenMask)
     split = load_data(config, FIELDS, SIDE, paper_split="frankenmask")
     data, steps = split.dataset, split.steps(config)
     if not data.classes.is_face:
@@ -51,8 +54,9 @@ def build_task(config: ConfigDict) -> Job:
     is_glasses = np.array(data.attributes) == EYEGLASSES
 
     def init(key: PRNGKeyArray) -> TrainState:
-        extras = {"glasses": {"count": jnp.zeros(())}}
-        return TrainState.create({KIND: networks.first_weights(network, key)}, {KIND: optimizer}, extras=extras)
+        params = warm_start.adopt({KIND: networks.first_weights(network, key)}, first)
+        extras = {"glasses": {"count": jnp.float32(_TRAINED_WEARERS if first else 0)}}
+        return TrainState.create(params, {KIND: optimizer}, extras=extras)
 
     def read(params: Tree, examples: reader_loss.Examples) -> tuple[Array, Metrics]:
         return reader_loss.loss(network.bind({"params": params}), config.augment.jitter, examples)

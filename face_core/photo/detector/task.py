@@ -14,6 +14,7 @@ from face_core.errors import InputError
 from face_core.nn import Maps, pictures, precision
 from face_core.nn.pretrained import resnet
 from face_core.photo.detector import scenes
+from face_core.photo.detector.api import Detector
 from face_core.photo.detector.model import CELL, FIELDS, KIND, SIDE_STEP, STAGES, Cells, DetectorNet
 from face_core.training import gradients, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
@@ -37,7 +38,7 @@ def build_task(config: ConfigDict) -> Job:
     if (side := config.scene_size) <= 0 or side % SIDE_STEP:
         raise InputError(f"scene_size must be a multiple of {SIDE_STEP}, not {side}.")
     trunk = resnet.load(config.pretrained, config.model.width, STAGES) if config.pretrained else None
-    first = warm_start.load(config.init_from, KIND)
+    first = warm_start.load(config, Detector)
     frozen = backdrops.frozen(config.get("backdrops", ""), side)
     data = load_data(config, FIELDS, side, paper_split="frankenmask")
     if not data.dataset.classes.is_face:

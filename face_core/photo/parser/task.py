@@ -14,6 +14,7 @@ from face_core.errors import InputError
 from face_core.metrics import segmentation
 from face_core.nn import distances, pictures, precision
 from face_core.nn.pretrained import resnet
+from face_core.photo.parser.api import Parser
 from face_core.photo.parser.augment import augment
 from face_core.photo.parser.model import FIELDS, KIND, SIDE_STEP, STAGES, ParserNet, labels_at
 from face_core.training import gradients, warm_start
@@ -41,7 +42,7 @@ def build_task(config: ConfigDict) -> Job:
     if config.model.resolution <= 0 or config.model.resolution % SIDE_STEP:
         raise InputError(f"model.resolution must be a multiple of {SIDE_STEP}, not {config.model.resolution}.")
     trunk = resnet.load(config.pretrained, config.model.width, STAGES) if config.pretrained else None
-    first = warm_start.load(config.get("init_from", ""), KIND)
+    first = warm_start.load(config, Parser)
     frozen = backdrops.frozen(config.get("backdrops", ""), config.model.resolution)
     data = load_data(config, FIELDS, config.model.resolution, paper_split="frankenmask")
     data = data.balanced(_RARE, config.get("balance", 0))

@@ -16,6 +16,7 @@ from face_core.training import gradients, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree, means
 from fm_jax.photo.painter import lessons, model, repair
+from fm_jax.photo.painter.api import Painter
 from fm_jax.photo.painter.lessons import Lesson, Portrait
 from fm_jax.photo.painter.model import FIELDS, KIND, REPAIR
 from fm_jax.photo.painter.scenes import plane
@@ -54,7 +55,7 @@ def build_task(config: ConfigDict) -> Job:
     passes = accumulation_steps(config)
     if config.paint_every < 1 or config.batch_size % (config.paint_every * passes * jax.device_count()):
         raise InputError(f"paint_every must divide the rows of each pass, which {config.paint_every} does not.")
-    blocks, first = vgg.load(config.vgg) if config.vgg else None, warm_start.load(config.init_from, KIND)
+    blocks, first = vgg.load(config.vgg) if config.vgg else None, warm_start.load(config, Painter)
     data = load_data(config, FIELDS, side, paper_split="frankenmask").balanced(_RARE, config.balance)
     if not data.dataset.classes.is_face:
         raise InputError(f"The painter needs the 19 face classes, which {data.dataset.name} lacks.")
@@ -153,4 +154,5 @@ def build_task(config: ConfigDict) -> Job:
 
     titles = "photo", "damaged", "mask", "restored", "other hair", "repaired mask", "painted"
     description, frozen = {"kind": KIND, "model": config.model.to_dict()}, {"vgg": blocks} if blocks else {}
-    return Job(Task(description, FIELDS, init, train_step, measure, means, preview, titles, frozen), data, steps)
+    step = warm_start.with_warm_critics(train_step, first, optimizers.keys() - {KIND, REPAIR} if blocks else (), steps)
+    return Job(Task(description, FIELDS, init, step, measure, means, preview, titles, frozen), data, steps)

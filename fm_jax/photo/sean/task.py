@@ -9,10 +9,11 @@ from ml_collections import ConfigDict
 from face_core.data import augment
 from face_core.nn import distances, pictures, precision
 from face_core.nn.pretrained import vgg
-from face_core.training import gradients
+from face_core.training import gradients, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree, means
 from fm_jax.photo.sean import discriminator, fast, spectral
+from fm_jax.photo.sean.api import Renderer
 from fm_jax.photo.sean.discriminator import PatchDiscriminator
 from fm_jax.photo.sean.layers import STATISTICS, Styles
 from fm_jax.photo.sean.model import KIND, SeanNet, draw_noise, has_style, one_hot
@@ -35,6 +36,7 @@ def _mean_styles(before: Array, styles: Styles) -> Array:
 
 def build_task(config: ConfigDict) -> Job:
     blocks = vgg.load(config.vgg) if config.vgg and config.losses.perceptual else None
+    stored = warm_start.load(config, Renderer)
     data = load_data(config, FIELDS, config.model.resolution, paper_split="frankenmask")
     classes, steps = data.dataset.classes, data.steps(config)
     dtype, passes = precision.compute_dtype(config.dtype), accumulation_steps(config)
@@ -53,9 +55,10 @@ def build_task(config: ConfigDict) -> Job:
         keys = jax.random.split(key, 3)
         first, blank = network.first_weights(keys[0]), jnp.zeros((1, 8, 8, 3))
         critic_params = patches.init(keys[1], jnp.zeros((1, 8, 8, len(classes))), blank)["params"]
-        params = {KIND: first["params"], "critic": critic_params}
+        started = warm_start.adopt({KIND: first, "critic": critic_params}, stored)
+        params = started | {KIND: started[KIND]["params"]}
         vectors = {name: spectral.first_vectors(tree, keys[2]) for name, tree in params.items()}
-        return TrainState.create(params, optimizers, extras=vectors).replace(ema={KIND: first})
+        return TrainState.create(params, optimizers, extras=vectors).replace(ema={KIND: started[KIND]})
 
     def train_discriminator(state: TrainState, rows: tuple[Array, Array, Array]) -> tuple[TrainState, Metrics]:
         def loss(params: Tree, rows: tuple[Array, Array, Array]) -> tuple[Array, Metrics]:
@@ -128,4 +131,5 @@ def build_task(config: ConfigDict) -> Job:
 
     description = {"kind": KIND, "model": network.sizes(), "critic_width": config.critic_width}
     frozen = {"vgg": blocks} if blocks else {}
-    return Job(Task(description, FIELDS, init, train_step, measure, means, preview, _TITLES, frozen), data, steps)
+    step = warm_start.with_warm_critics(train_step, stored, ["critic"], steps)
+    return Job(Task(description, FIELDS, init, step, measure, means, preview, _TITLES, frozen), data, steps)

@@ -26,7 +26,7 @@ def _numbers(text: str) -> list[float]:
 
 
 def _add_evaluation_options(evaluate: Parser) -> None:
-    models = "a workdir, an export, or the shipped frankenmask, parser or s2fgan; several of a kind get a row each"
+    models = "a workdir, an export, or the shipped compact, parser or s2fgan; several of a kind get a row each"
     evaluate.add_argument("models", type=_stored, nargs="+", metavar="MODEL", help=models)
     add = evaluate.add_argument
     add("--data", type=_stored, help="prepared or raw data")
@@ -97,6 +97,9 @@ def _parser() -> Parser:
         add_face(editor, whose="the target")
         chosen = "which face of each donor, or of one part's"
         editor.add_argument("--donor-face", action="append", default=[], metavar="[PART=]N", help=chosen)
+        true = "true mask, over its whole photo or of its aligned crop, in place of the parser's"
+        editor.add_argument("--mask", help=f"the target's {true}")
+        editor.add_argument("--donor-mask", action="append", default=[], metavar="PART=MASK", help=f"a donor's {true}")
         add_parser_model(editor)
         renderers = "a painter's or SEAN's weights, or warp for shapes only (default: the shipped painter)"
         editor.add_argument("--renderer", type=_stored, metavar="MODEL", help=renderers)
@@ -114,6 +117,7 @@ def _parser() -> Parser:
     add("--edit", action="append", default=[], metavar="ATTRIBUTE=STRENGTH", help="then change this, as in faces edit")
     add("--correct", type=Path, metavar="PAINT", help="class colours on a clear canvas, for the target's aligned mask")
     add("--paint", type=Path, help="the same, for the edited mask")
+    add("--save-mask", action="store_true", help="also write the edited photo's mask, as OUTPUT_mask.png")
     compose = edit("compose", "Build a mask from donors alone.", "a .png file")
     compose.add_argument("words", nargs="+", metavar="PART=DONOR", help=donors)
     edit("reconstruct", "Draw a mask again from its codes.").add_argument("target", help="a mask, or a folder of masks")
@@ -204,6 +208,17 @@ def _parser() -> Parser:
     sketches = prepare.add_mutually_exclusive_group()
     sketches.add_argument("--sketches", help="a folder, a zip, trace or none (default: sketches/, else trace)")
     sketches.add_argument("--hed", metavar="WEIGHTS", help="make sketches with HED, from pytorch-hed's weights file")
+
+    augment = command("augment", "Make new photo and mask pairs, by swapping parts between training faces.")
+    add = augment.add_argument
+    add("data", type=_stored, help="prepared or raw data, with photos and masks")
+    add("output", type=_stored, help="the folder to create")
+    add("--count", type=int, required=True, metavar="N", help="how many pairs")
+    add("--parts", nargs="+", default=["hair", "nose", "eyes", "brows", "mouth"], help="what may be swapped")
+    add("--seed", type=int, default=0, help="of the faces and the parts (default: 0)")
+    add("--split", default="auto", help="whose test faces are left out (default: as in FrankenMask's training)")
+    add("--split-seed", type=int, default=0, help="of the seeded split (default: 0)")
+    add_dtype(augment)
 
     evaluate = command("evaluate", "Score models on test faces, in the papers' tables.")
     _add_evaluation_options(evaluate)

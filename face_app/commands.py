@@ -23,6 +23,12 @@ def prepare(arguments: Namespace) -> None:
     print(f"{'... The whole' if len(lines) > 40 else 'This'} report is in {arguments.data / prepare.REPORT}")
 
 
+def augment(arguments: Namespace) -> None:
+    from face_app import augmenting  # TFDS and Grain take a second to import.
+
+    augmenting.augment(arguments)
+
+
 def export(arguments: Namespace) -> None:
     jobs.refuse_overwriting([arguments.model], [arguments.output])
     model = models.load(arguments.model)
@@ -65,6 +71,7 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "sketch": sketch_command.sketch,
     "studio": studio,
     "prepare": prepare,
+    "augment": augment,
     "evaluate": evaluate_command.evaluate,
     "export": export,
     "import": convert,

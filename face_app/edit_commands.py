@@ -15,7 +15,7 @@ from face_core.errors import check_choice
 from face_core.io import masks, paints
 
 _VARIATION = "variation"
-_FURTHER_STEPS = "share", "edit", "correct", "paint"
+_FURTHER_STEPS = "share", "edit", "correct", "paint", "save_mask"
 
 
 def swap(arguments: Namespace) -> None:
@@ -40,7 +40,7 @@ def swap(arguments: Namespace) -> None:
 
 def _follow_recipe(arguments: Namespace, targets: list[Path], parts: list[str], donors: list[Path]) -> None:
     if not targets:
-        raise InputError(f"--{', --'.join(_FURTHER_STEPS)} need a target.")
+        raise InputError(f"--{', --'.join(_FURTHER_STEPS).replace('_', '-')} need a target.")
     shares, strengths = sliders.fixed(arguments.share), sliders.fixed(arguments.edit)
     layers = arguments.correct, arguments.paint
     read_paint = functools.cache(paints.read)
@@ -53,9 +53,12 @@ def _follow_recipe(arguments: Namespace, targets: list[Path], parts: list[str], 
         if isinstance(model, fm_jax.FrankenMask):
             return [recipe(model, *(masks.Named(str(path), model.read(path)) for [path] in columns)).mask(model)]
         mask = (steps := recipe(model.model, *columns)).mask(model.model)
-        return mask if isinstance(steps.target, masks.Named) else steps.photo(model, mask)
+        if isinstance(steps.target, masks.Named):
+            return mask
+        return steps.photo_and_mask(model, mask) if arguments.save_mask else steps.photo(model, mask)
 
-    editing.run(arguments, Request(targets + donors, parts, edit, batch_size=1, also_read=[*filter(None, layers)]))
+    request = Request(targets + donors, parts, edit, batch_size=1, also_read=[*filter(None, layers)])
+    editing.run(arguments, request._replace(saves_mask=arguments.save_mask))
 
 
 def _listed(words: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import fm_jax
-from face_app import jobs, models
+from face_app import jobs, models, outputs
 from face_core import InputError, PictureError
 from face_core.io import encoding, images, masks
 from face_core.parts import Classes
@@ -29,6 +29,7 @@ class Request(NamedTuple):
     suffixes: Sequence[str] = (".png",)
     batch_size: int = MASKS_PER_BATCH
     also_read: Sequence[Path] = ()
+    saves_mask: bool = False  # Then `edit` gives a photo and its mask.
 
 
 def parts_and_paths(words: Sequence[str]) -> tuple[list[str], list[Path]]:
@@ -43,16 +44,32 @@ def parts_and_paths(words: Sequence[str]) -> tuple[list[str], list[Path]]:
     return parts, paths
 
 
-def _donor_faces(arguments: Namespace, request: Request) -> list[int | None]:
-    """Reads words such as `2`, for every donor, and `hair=3`."""
-    count, numbers = len(request.inputs) - request.has_target, dict[str, int]()
-    parts = [part.lower() for part in request.parts] if arguments.command in ("swap", "compose") else [""] * count
-    for word in arguments.donor_face:
-        names, _, number = word.lower().rpartition("=")
-        if not number.removeprefix("-").isdecimal() or not set(names.split(",")) <= {"", *parts}:
-            raise InputError(f"--donor-face {word} should be a number, or PART=NUMBER for a part that has a donor.")
-        numbers |= dict.fromkeys(names.split(","), int(number))
-    return [numbers.get(part, numbers.get("")) for part in parts]
+def _for_each_input(flag: str, words: Sequence[str], arguments: Namespace, request: Request) -> list[str | None]:
+    """Reads words such as `hair=VALUE`, which give a value to that part's donor."""
+    donors = [part.lower() for part in request.parts] if arguments.command in ("swap", "compose") else []
+    values = dict[str, str]()
+    for word in words:
+        names, _, value = word.partition("=")
+        if not set(named := names.lower().split(",")) <= set(donors):
+            raise InputError(f"{flag} {word} is not for a part that has a donor.")
+        values |= dict.fromkeys(named, value)
+    return [None] * (len(request.inputs) - len(donors)) + [values.get(part) for part in donors]
+
+
+def _face_numbers(arguments: Namespace, request: Request) -> list[int | None]:
+    every = next((word for word in reversed(arguments.donor_face) if "=" not in word), None)
+    chosen = _for_each_input("--donor-face", [word for word in arguments.donor_face if "=" in word], arguments, request)
+    try:
+        numbers = [None if (word := own or every) is None else int(word) for own in chosen[request.has_target :]]
+    except ValueError as error:
+        raise InputError("--donor-face takes a number, or PART=NUMBER.") from error
+    return [arguments.face] * request.has_target + numbers
+
+
+def _true_masks(arguments: Namespace, request: Request) -> dict[int, Path]:
+    """By the place of their photo among the inputs."""
+    given = dict(enumerate(_for_each_input("--donor-mask", arguments.donor_mask, arguments, request)))
+    return {place: Path(path).expanduser() for place, path in (given | {0: arguments.mask or given[0]}).items() if path}
 
 
 def _holds_photos(path: Path, classes: Classes) -> bool:
@@ -76,7 +93,9 @@ def run(arguments: Namespace, request: Request) -> None:
     gives_photos = request.has_target and are_photos[0]
     if not gives_photos and (arguments.renderer or arguments.style or arguments.face):
         raise InputError("--renderer, --style and --face need a photo as the target. To draw a mask: faces render.")
-    if any(are_photos):
+    if not gives_photos and (arguments.mask or request.saves_mask):
+        raise InputError("--mask and --save-mask need a photo as the target.")
+    if any(are_photos) or arguments.donor_mask:
         _run_on_photos(arguments, request, model, gives_photos)
     else:
         planned = jobs.plan(request.inputs, arguments, request.suffixes, EXACT)
@@ -88,13 +107,15 @@ def run(arguments: Namespace, request: Request) -> None:
 def _run_on_photos(arguments: Namespace, request: Request, model: "fm_jax.FrankenMask", gives_photos: bool) -> None:
     parts, styles = parts_and_paths(arguments.style)
     model.classes.select_distinct(parts)
+    faces, true_masks = _face_numbers(arguments, request), _true_masks(arguments, request)
+    inputs = [*request.inputs, *true_masks.values()]
     if gives_photos:
         suffixes = [*request.suffixes, *(PHOTO_SUFFIXES[1:] if ".png" in request.suffixes else ())]
-        planned = jobs.plan(request.inputs, arguments, suffixes, keep_suffix=suffixes[0] != ".gif")
+        planned = jobs.plan(inputs, arguments, suffixes, keep_suffix=suffixes[0] != ".gif")
     else:
-        planned = jobs.plan(request.inputs, arguments, request.suffixes, EXACT)
-    jobs.refuse_overwriting([*styles, *request.also_read], [job.output for job in planned])
-    faces = [arguments.face] * request.has_target + _donor_faces(arguments, request)
+        planned = jobs.plan(inputs, arguments, request.suffixes, EXACT)
+    mask_jobs = jobs.plan_beside(planned, "_mask.png", arguments.overwrite) if request.saves_mask else {}
+    jobs.refuse_overwriting([*styles, *request.also_read], [job.output for job in (*planned, *mask_jobs.values())])
     renderer = models.load_renderer(arguments.renderer, arguments.dtype) if arguments.renderer else None
     parser = fm_jax.Parser.load(arguments.parser, arguments.dtype)
     editor = fm_jax.PhotoEditor(model, parser, renderer, dict(zip(parts, styles, strict=True)))
@@ -102,16 +123,23 @@ def _run_on_photos(arguments: Namespace, request: Request, model: "fm_jax.Franke
     read = functools.lru_cache(len(request.inputs) + jobs.PARALLEL_BATCHES)(editor.read)
 
     def edit(*columns: Sequence[Path]) -> list[Any]:
-        sources = [read(paths[0], face) for paths, face in zip(columns, faces, strict=True)]
+        paths = [column[0] for column in columns]
+        mask_of = dict(zip(true_masks, paths[len(faces) :], strict=True))
+        sources = [read(paths[place], face, mask=mask_of.get(place)) for place, face in enumerate(faces)]
         if request.has_target and isinstance(sources[0], masks.Named) == gives_photos:
             odd = "mask among photos" if gives_photos else "photo among masks"
-            raise PictureError(f"{columns[0][0]} is a {odd}.", str(columns[0][0]))
-        return [(request.edit(editor, *sources), columns[0][0])]
+            raise PictureError(f"{paths[0]} is a {odd}.", str(paths[0]))
+        return [(request.edit(editor, *sources), paths[0])]
 
     def save(result: tuple[Any, Path], path: Path) -> None:
+        edited, source = result
+        if request.saves_mask:
+            edited, mask = edited
+            masks.save_mask(mask, model.classes, mask_jobs[path].output)
+            outputs.record(mask_jobs[path])
         if gives_photos:
-            images.save(result[0], path, images.settings_of(result[1]))
+            images.save(edited, path, images.settings_of(source))
         else:
-            masks.save_mask(result[0], model.classes, path)
+            masks.save_mask(edited, model.classes, path)
 
     jobs.run(planned, edit, save, 1)

@@ -78,6 +78,21 @@ def plan(
     return jobs
 
 
+def plan_beside(planned: Sequence[Job], ending: str, overwrite: bool) -> dict[Path, Job]:
+    """For each job's output, a second one, whose name has this `ending` in place of its suffix."""
+    beside = {
+        output: Job(inputs, output.with_name(output.stem + ending), source or inputs[0])
+        for inputs, output, source in planned
+    }
+    taken = [path for job in planned for path in job.inputs]
+    refuse_overwriting(taken, [job.output for job in beside.values()])
+    if shared := sorted(beside.keys() & {job.output for job in beside.values()}):
+        raise InputError(f"Two results would both be written to {shared[0]}. Rename one of the inputs.")
+    if not overwrite:
+        outputs.refuse_losing([*beside.values()])
+    return beside
+
+
 def _groups(jobs: list[Job], batch_size: int) -> list[list[Job]]:
     """Large pictures go in smaller groups."""
     groups, pixels, area = [list[Job]()], 0, functools.cache(images.area)

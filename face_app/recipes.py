@@ -40,7 +40,13 @@ class Recipe:
         return paints.apply(self.paint, labels)
 
     def photo(self, editor: "fm_jax.PhotoEditor", mask: np.ndarray) -> np.ndarray:
-        target = (
-            self.target if self.correct is None else dataclasses.replace(self.target, known_mask=self.original.labels)
-        )
-        return editor.render(target, mask, self.donors, self.shares)
+        return editor.render(self._corrected, mask, self.donors, self.shares)
+
+    def photo_and_mask(self, editor: "fm_jax.PhotoEditor", mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return editor.render_with_mask(self._corrected, mask, self.donors, self.shares)
+
+    @property
+    def _corrected(self) -> Source:
+        if self.correct is None:
+            return self.target
+        return dataclasses.replace(self.target, known_mask=self.original.labels)

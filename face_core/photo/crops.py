@@ -62,6 +62,10 @@ class Crop(NamedTuple):
         first = self.centre + (step / 2 - self.axis) * (1 + 1j) - (0.5 + 0.5j)
         return np.array([[step.real, -step.imag, first.real], [step.imag, step.real, first.imag]])
 
+    def cut_labels(self, labels: np.ndarray, side: int) -> np.ndarray:
+        """The crop of a mask over the whole photo. Outside that, it is background."""
+        return cv2.warpAffine(labels, self.matrix(side), (side, side), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+
     def spread(self, layer: np.ndarray, shape: tuple[int, ...], interpolation: int) -> tuple[Box, np.ndarray] | None:
         """Carries a picture of the crop into the photo's frame, over the box that holds all that is not zero."""
         used = layer != 0

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 
 import cv2
@@ -32,6 +33,11 @@ def inset(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
     return result
 
 
+def _are_alike(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """In their proportions, but for rounding."""
+    return math.isclose(shape[0] * other[1], shape[1] * other[0], rel_tol=0.01)
+
+
 def _joined_to_crop(canvas: np.ndarray) -> np.ndarray:
     """A piece that lies wholly in the margin is a neighbour's or the backdrop's, and no edit should touch it."""
     pieces, inside = measure.label(canvas), slice(margin := (len(canvas) - SIDE) // 2, -margin)
@@ -50,6 +56,7 @@ class Face:
     parse: Callable[[Photo, Crop, int], np.ndarray]
     alpha: np.ndarray | None = None
     profile: bytes | None = None  # The ICC profile of the photo's pixels.
+    views: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, repr=False)  # Canvases' labels, so far.
     _masks: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @functools.cached_property
@@ -89,9 +96,27 @@ class Face:
         photo = self.photo.recoloured(
             lambda cut: np.array(profiles.converted(Image.fromarray(cut), self.profile, profile))
         )
-        return Face(
-            self.name, photo, self.crop, self.mask, lambda _, *view: self.parse(self.photo, *view), self.alpha, profile
+        return dataclasses.replace(
+            self,
+            photo=photo,
+            known_mask=self.mask,
+            parse=lambda _, *view: self.parse(self.photo, *view),
+            profile=profile,
         )
+
+    def with_mask(self, labels: np.ndarray) -> "Face":
+        """The same face with true labels, of any size. They lie over the whole photo, or over the aligned crop."""
+        (height, width), aligned = self.shape[:2], images.resize_labels(labels, SIDE, SIDE)
+        faces = [dataclasses.replace(self, known_mask=aligned)] * _are_alike(labels.shape, (1, 1))
+        if _are_alike(labels.shape, (height, width)) and not (faces and self.is_whole_photo):
+            scale = labels.shape[1] / width
+            crop = Crop(scale * self.crop.centre, scale * self.crop.axis)
+            views = {side: crop.widened(side / SIDE).cut_labels(labels, side) for side in CANVASES}
+            faces.append(dataclasses.replace(self, known_mask=views[CANVAS][INSIDE].copy(), views=views))
+        if not faces:
+            size = f"{labels.shape[1]} x {labels.shape[0]} px"
+            raise PictureError(f"A mask of {size} fits neither {self.name} nor its square crop.", self.name)
+        return faces[0] if len(faces) == 1 else min(faces, key=lambda face: np.count_nonzero(face.mask != self.mask))
 
     def reduced(self) -> "Face":
         """The same face in all of the photo that an edit can reach, at no more than its mask's resolution."""
@@ -102,7 +127,7 @@ class Face:
         alpha = None if self.alpha is None else cv2.resize(self.alpha[box], size, interpolation=cv2.INTER_AREA)
         crop = Crop(scale * (self.crop.centre - complex(box[1].start, box[0].start)), scale * self.crop.axis)
         crop = Crop.middle(*pixels.shape[:2]) if self.is_whole_photo else crop
-        return Face(self.name, Photo(pixels), crop, self.mask, self.parse, alpha, self.profile)
+        return Face(self.name, Photo(pixels), crop, self.mask, self.parse, alpha, self.profile, self.views)
 
     @property
     def is_whole_photo(self) -> bool:
@@ -118,7 +143,9 @@ class Face:
             return np.pad(self.mask, (side - SIDE) // 2, "symmetric")
         if side not in self._masks:
             inner = self.mask if side == CANVAS else self.mask_of(CANVASES[CANVASES.index(side) - 1])
-            self._masks[side] = _joined_to_crop(inset(inner, self.parse(self.photo, self.canvas_of(side), side)))
+            if side not in self.views:
+                self.views[side] = self.parse(self.photo, self.canvas_of(side), side)
+            self._masks[side] = _joined_to_crop(inset(inner, self.views[side]))
         return self._masks[side]
 
     @functools.cached_property
@@ -147,7 +174,7 @@ class Face:
     def photo_mask(self) -> np.ndarray:
         """The mask in the photo's own frame and size. Beyond the head's canvas it is background."""
         shape = self.photo.pixels.shape[:2]
-        if self.is_whole_photo and shape[0] == shape[1] <= _FINEST:
+        if self.is_whole_photo and shape[0] == shape[1] <= _FINEST and self.known_mask is None:
             return self.parse(self.photo, self.crop, shape[0])
         return self.to_photo(self.mask if self.is_whole_photo else self.mask_of(self.head_side))
 
@@ -160,10 +187,7 @@ class Face:
         aligned = images.resize_labels(labels, SIDE, SIDE)
         if labels.shape != self.photo.pixels.shape[:2] or self.is_whole_photo:
             return aligned
-        flags, is_edited = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, (labels != self.photo_mask()).view(np.uint8)
-        cut, is_edited = (
-            cv2.warpAffine(x, self.crop.matrix(SIDE), (SIDE, SIDE), flags=flags) for x in (labels, is_edited)
-        )
+        cut, is_edited = (self.crop.cut_labels(x, SIDE) for x in (labels, (labels != self.photo_mask()).view(np.uint8)))
         return min(aligned, np.where(is_edited, cut, self.mask), key=lambda mask: np.count_nonzero(mask != self.mask))
 
     def to_photo(self, labels: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from face_core.io import batching, images, masks
 from face_core.parts import FACE
 from face_core.photo import regions
 from face_core.photo.detector.api import Detector as Detector
-from face_core.photo.face import Face
+from face_core.photo.face import Face, inset
 from face_core.photo.finishing import finished
 from face_core.photo.parser.api import Parser, PhotoLike
 from fm_jax.api import FrankenMask
@@ -110,16 +110,35 @@ class PhotoEditor:
 
         The mask may be the aligned one, or lie over the whole photo.
         """
+        return finished((edit := self._read_edit(target, mask, donors, shares)).target, self.renderer.render(edit))
+
+    def render_with_mask(
+        self, target: Any, mask: Any, donors: Mapping[str, Any] = {}, shares: Mapping[str, float] = {}
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns what `render` does, and the mask that lies over it. That has the hair where it was really drawn."""
+        face, renderer = (edit := self._read_edit(target, mask, donors, shares)).target, self.renderer
+        pixels, labels = renderer.draw(edit) if isinstance(renderer, Painter) else (renderer.render(edit), None)
+        labels = inset(edit.mask, face.mask_of(face.head_side)) if labels is None else labels
+        return finished(face, pixels), face.to_photo(labels)
+
+    def _read_edit(self, target: Any, mask: Any, donors: Mapping[str, Any], shares: Mapping[str, float]) -> Edit:
         if not isinstance(face := self.read(target, name="The target"), Face):
             raise PictureError(f"{face.name} is a mask, and there is no photo to draw into.", face.name)
         labels = masks.read_mask(mask, self.model.classes, batching.name_of(mask, "The mask"), "official").labels
         donor_by_class: dict[int, Donor] = {}
         for part, share in taken_parts(donors, shares).items():
             donor_by_class |= self._donors([(part, self.read(donors[part], name=f"The donor of {part}"))], share)
-        return self._render(face, face.as_aligned(labels), donor_by_class)
+        return self._edit_of(face, face.as_aligned(labels), donor_by_class)
 
-    def read(self, source: Any, face: int | None = None, name: str = "The picture") -> Source:
-        """Returns face number `face` of the photo `source`, or else its mask. It may stand for `source` later."""
+    def read(self, source: Any, face: int | None = None, name: str = "The picture", mask: Any = None) -> Source:
+        """Returns face number `face` of the photo `source`, or else its mask. It may stand for `source` later.
+
+        A true `mask`, over the whole photo or of its aligned crop, takes the place of the parser's.
+        """
+        if mask is not None:
+            if not isinstance(found := self.read(source, face, name), Face):
+                raise PictureError(f"{found.name} is a mask already, so it takes no other.", found.name)
+            return found.with_mask(self.model.read(mask, batching.name_of(mask, "The mask")))
         if isinstance(source, Face | masks.Named):
             return source
         name = batching.name_of(source, name)
@@ -148,11 +167,13 @@ class PhotoEditor:
     def _render(self, target: Source | None, mask: np.ndarray, donors: Mapping[int, Donor]) -> np.ndarray:
         if not isinstance(target, Face):
             return mask
+        return finished(target, self.renderer.render(self._edit_of(target, mask, donors)))
+
+    def _edit_of(self, target: Face, mask: np.ndarray, donors: Mapping[int, Donor]) -> Edit:
         matched = functools.cache(lambda face: face.in_profile(target.profile))
         donors = {label: donor._replace(face=matched(donor.face)) for label, donor in donors.items()}
         styles = {label: matched(face) for label, face in self._styles.items()}
-        pixels = self.renderer.render(Edit(target, mask, donors, styles, self._with_own_hair(target, mask, donors)))
-        return finished(target, pixels)
+        return Edit(target, mask, donors, styles, self._with_own_hair(target, mask, donors))
 
     def _with_own_hair(self, target: Face, mask: np.ndarray, donors: Mapping[int, Donor]) -> np.ndarray | None:
         """Undoes a swap of hair in `mask`, unless there was none or the hair has been reshaped since."""

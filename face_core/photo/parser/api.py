@@ -129,6 +129,10 @@ class Parser(StoredModel):
         """Labels the square RGB pixels of an aligned face, without looking for the face."""
         return self._parse(Photo(pixels), Crop.middle(len(pixels), len(pixels)), len(pixels))
 
+    def as_face(self, pixels: np.ndarray, name: str = "The photo") -> Face:
+        """Returns the `Face` of the square RGB pixels of an aligned face, without looking for it."""
+        return Face(name, Photo(pixels), Crop.middle(len(pixels), len(pixels)), None, self._parse)
+
     def _cached_logits(self, pixels: np.ndarray) -> np.ndarray:
         """Labelling an aligned face at any size sees the same pixels."""
         seen = self._cache.get(key := pixels.tobytes())

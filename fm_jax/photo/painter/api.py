@@ -75,14 +75,16 @@ class Painter(StoredModel):
         self._painter, self._repairer = model.networks(width, precision.compute_dtype(dtype))
         self._params = jax.device_put(bundle.in_float32(params))
 
-    @warp.with_one_blas_thread
     def render(self, edit: Edit) -> np.ndarray:
         """Returns the target's whole photo, in RGB. Pixels away from the edit are its own."""
+        return self.draw(edit)[0]
+
+    @warp.with_one_blas_thread
+    def draw(self, edit: Edit) -> tuple[np.ndarray, np.ndarray | None]:
+        """Returns what `render` does and, if it has placed the hair in its own way, the labels of a canvas."""
         edit, wearer = _without_wig(edit)
         pixels, labels = self._with_parts(edit, keeps_hair=bool(wearer))
-        if wearer:
-            self._put_on_wig(pixels, edit.target, labels, wearer)
-        return pixels
+        return pixels, wearer and self._put_on_wig(pixels, edit.target, labels, wearer)
 
     def compile(self) -> None:
         """Runs the networks once for each size of canvas, so that no later edit waits for that."""
@@ -117,8 +119,8 @@ class Painter(StoredModel):
         self._paint(pixels, target, hint, runner.Regions._make(planes), INNER_MOUTH in added)
         return warp.Warped(pixels, labels)
 
-    def _put_on_wig(self, pixels: np.ndarray, target: Face, shown: np.ndarray, wearer: Face) -> None:
-        """Works on a canvas that holds both heads of hair. `shown` labels the usual one."""
+    def _put_on_wig(self, pixels: np.ndarray, target: Face, shown: np.ndarray, wearer: Face) -> np.ndarray:
+        """Works on a canvas that holds both heads of hair, and gives its new labels. `shown` labels the usual one."""
         side = CANVAS if target.is_whole_photo else max(target.head_side, wearer.head_side)
         shown, canvas = inset(shown, target.mask_of(side)), target.canvas_of(side)
         wig = wigs.place(target, shown, wearer, self._hint_side(target, side))
@@ -130,6 +132,8 @@ class Painter(StoredModel):
         is_lent = (labels == wig.labels) & masks.plane(labels, ids(*UNCOVERED)) & (stale | (labels != old))
         covered, placed = is_lent | (labels == HAIR), is_lent | draft.hair
         self._paint(pixels, target, wig.colours, runner.Regions(labels, stale, covered, placed, np.zeros_like(stale)))
+        new, is_new = (images.resize_labels(x.view(np.uint8), side, side) for x in (labels, stale | (labels != old)))
+        return np.where(is_new, new, shown)
 
     def _hint_side(self, target: Face, canvas: int) -> int:
         """As fine as the photo, and no coarser than the network."""

@@ -20,14 +20,27 @@ from face_core.runtime import parallel
 
 _FIELDS = "image", "mask"
 _SWAPPED_SHARE = 0.5
+_CANDIDATES = 12  # For each donor. Hair fits badly across poses.
 
 
-def _choose(rng: np.random.Generator, rows: np.ndarray, parts: Sequence[str]) -> tuple[int, dict[str, int]]:
-    """A target, and another face for each of some parts, at least one."""
+def _best_donor(data: Dataset, target: int, candidates: np.ndarray, part: str) -> int:
+    """Of those that show the part, the one whose head is turned most like the target's, as their noses tell."""
+    labels = data.read([target, *candidates.tolist()], ["mask"])["mask"]
+    heights = masks.plane(labels, data.classes.select("nose")).sum(1)
+    ours, *theirs = heights @ np.arange(data.size) / heights.sum(1).clip(1)
+    lacks_part = ~masks.plane(labels[1:], data.classes.select(part)).any((1, 2))
+    return int(candidates[np.lexsort([np.abs(theirs - ours), lacks_part])[0]])
+
+
+def _choose(
+    rng: np.random.Generator, data: Dataset, rows: np.ndarray, parts: Sequence[str]
+) -> tuple[int, dict[str, int]]:
+    """A target, and a donor for each of some parts, at least one."""
     target, is_swapped = rng.integers(len(rows)), rng.random(len(parts)) < _SWAPPED_SHARE
     is_swapped[rng.integers(len(parts))] = True
-    donors = rows[(target + rng.integers(1, len(rows), len(parts))) % len(rows)].tolist()
-    return int(rows[target]), dict(itertools.compress(zip(parts, donors, strict=True), is_swapped))
+    others, row = rows[(target + rng.integers(1, len(rows), (len(parts), _CANDIDATES))) % len(rows)], int(rows[target])
+    swapped = itertools.compress(zip(parts, others, strict=True), is_swapped)
+    return row, {part: _best_donor(data, row, candidates, part) for part, candidates in swapped}
 
 
 def _face(data: Dataset, row: int, parser: "fm_jax.Parser") -> Face:
@@ -52,7 +65,7 @@ def augment(arguments: Namespace) -> None:
 
     def make(folder: Path, number: int) -> dict[str, str]:
         """A pair depends on its number and the seed alone, so a larger count only adds pairs."""
-        target, donors = _choose(np.random.default_rng([arguments.seed, number]), rows, parts)
+        target, donors = _choose(np.random.default_rng([arguments.seed, number]), data, rows, parts)
         given = {part: _face(data, row, parser) for part, row in donors.items()}
         with errors.collected_notices():  # Such as that a donor lacks a part.
             recipe, name = Recipe(_face(data, target, parser), given, {}, {}), f"swap-{arguments.seed}-{number:06}"

@@ -7,7 +7,36 @@ import { attachPen } from "./pen.js";
 
 const QUICK_MS = 120; // While photos take longer than this, the mask's change is shown over the last one.
 
-const aspectOf = ([width, height]) => width / height;
+function setSource(id, source) {
+  if (source && $(id).getAttribute("src") !== source) $(id).src = source;
+}
+
+// What the handle compares a view with, or what lies over it as a guide for the brush.
+function showBefore(target, pictures, view, tool) {
+  const isOverlay = Boolean(target.photo) && tool !== "compare";
+  const isOverPaint = isOverlay && tool === "paint";
+  const sources = { photo: target.photo?.picture, original: target.picture };
+  setSource("before", isOverPaint ? pictures.photo : (sources[view] ?? pictures.original));
+  $("before").removeAttribute("style");
+  if (isOverPaint) placeAround($("before"), target.photo.box, target.photo.size);
+  $("stage").classList.toggle("overlay", isOverlay);
+  $("stage").classList.toggle("compared", tool === "compare" && (view !== "original" || Boolean(target.photo)));
+}
+
+function showPictures({ target, masks, photo, photoError, isSlow }, view, tool) {
+  const pictures = { ...masks, photo: photo?.photo ?? target.photo?.picture };
+  for (const name of ["hard", "edited", "photo"]) setSource(`view-${name}`, pictures[name]);
+  setSource("view-original", target.photo ? target.picture : pictures.original);
+  setSource("after", pictures[view]);
+  showBefore(target, pictures, view, tool);
+  const isBehind = masks && !photoError && photo?.state !== masks.state;
+  $("change").hidden = !(view === "photo" && isBehind && isSlow);
+  if (!$("change").hidden) place($("change"), target.photo.box, target.photo.size).src = masks.change;
+  const [width, height] = view === "photo" ? target.photo.size : [target.aspect, 1];
+  $("room").style.setProperty("--aspect", width / height);
+  $("view-photo").parentNode.hidden = !target.photo;
+  $("view-photo").parentNode.classList.toggle("failed", Boolean(photoError));
+}
 
 // Returns what asks for the pictures of the history's state.
 export function attachStage(classes, history) {
@@ -15,34 +44,12 @@ export function attachStage(classes, history) {
   let [view, tool] = ["photo", "compare"];
   let shown = null; // The target that the pictures are of, with its `masks`, its `photo`, and what went wrong.
 
-  function setSource(id, source) {
-    if (source && $(id).getAttribute("src") !== source) $(id).src = source;
-  }
-
   function show() {
     if (!shown) return;
     const { target, masks, photo, maskError, photoError } = shown;
-    const pictures = { ...masks, photo: photo?.photo ?? target.photo?.picture };
     const chosen =
       { correct: "original", paint: "edited" }[tool] ?? (view === "photo" && !target.photo ? "edited" : view);
-    const isOverlay = target.photo && (tool !== "compare" || chosen === "original");
-    const hasHandle = tool === "compare" && (chosen !== "original" || target.photo);
-    for (const name of ["hard", "edited", "photo"]) setSource(`view-${name}`, pictures[name]);
-    setSource("view-original", target.photo ? target.picture : pictures.original);
-    setSource("after", pictures[chosen]);
-    const isUnderPaint = isOverlay && tool === "paint";
-    const overlay = isUnderPaint ? pictures.photo : target.picture;
-    setSource("before", chosen === "photo" ? target.photo.picture : isOverlay ? overlay : pictures.original);
-    $("before").removeAttribute("style");
-    if (isUnderPaint) placeAround($("before"), target.photo.box, target.photo.size);
-    const isBehind = masks && !photoError && photo?.state !== masks.state;
-    $("change").hidden = !(chosen === "photo" && isBehind && shown.isSlow);
-    if (!$("change").hidden) place($("change"), target.photo.box, target.photo.size).src = masks.change;
-    $("stage").classList.toggle("overlay", isOverlay && !hasHandle);
-    $("stage").classList.toggle("compared", hasHandle);
-    $("room").style.setProperty("--aspect", chosen === "photo" ? aspectOf(target.photo.size) : target.aspect);
-    $("view-photo").parentNode.hidden = !target.photo;
-    $("view-photo").parentNode.classList.toggle("failed", Boolean(photoError));
+    showPictures(shown, chosen, tool);
     $("brush").hidden = $("brush-canvas").hidden = tool === "compare";
     press(views, (button) => button.dataset.view === chosen);
     press(tools, (button) => button.dataset.tool === tool);

@@ -170,6 +170,6 @@ class Renderer(StoredModel):
         labels = self._shrunk(labels)
         styles = np.where(has_style(styles), styles, self._weights["styles"]["mean"].astype(np.float32))
         if lacking := [self.classes.names[label] for label in np.unique(labels[::2, ::2]) if not styles[label].any()]:
-            notify(f"These weights have no mean style for {', '.join(lacking)}. `faces import --data` fits them.")
+            notify(f"These weights have no mean style for {', '.join(lacking)}. Import them with data to fit some.")
         tables = windows.distinct(labels, len(self.classes)) if convolution.on_cpu() else {}
         return np.asarray(_draw(self._network, self._variables, labels, styles, _noise(self.resolution, seed), tables))

@@ -14,7 +14,9 @@ _MOVED, _STRAYS = 1, 16  # Pixels of a canvas: the radius of a real change of ou
 def finished(face: Face, edited: np.ndarray) -> np.ndarray:
     """Takes an edit of the face's photo in RGB, and may change it. Gives RGBA if the photo has alpha."""
     monochrome.keep_tone(face, edited)
-    return edited if face.alpha is None else _cut_out(face, face.alpha, edited)
+    if face.alpha is None:
+        return edited
+    return _cut_out(face, face.alpha, edited) if face.alpha.min() < _CLEAR else np.dstack([edited, face.alpha])
 
 
 def _cut_out(face: Face, alpha: np.ndarray, edited: np.ndarray) -> np.ndarray:

@@ -130,17 +130,18 @@ async function start() {
 // A file that misses its place must not replace the page.
 for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.preventDefault());
 
-try {
-  let isStarted = false;
-  const showStatus = (status) => {
-    const shown = status === "ready" && !isStarted ? "warming" : status;
-    if ($("status").className !== shown) Object.assign($("status"), { className: shown, textContent: STATUSES[shown] });
-  };
-  watchServer(showStatus);
-  await start();
-  isStarted = true;
-  showStatus("ready");
-} catch (error) {
-  tell($("action-messages"), { errors: [error.message] });
-  throw error;
+let startup = "warming"; // The server may be ready before the page is.
+function showStatus(server) {
+  const status = server === "ready" ? startup : server;
+  if ($("status").className !== status)
+    Object.assign($("status"), { className: status, textContent: STATUSES[status] });
 }
+
+watchServer(showStatus);
+try {
+  await start();
+  startup = "ready";
+} catch (error) {
+  [startup, STATUSES.failed] = ["failed", error.message];
+}
+showStatus("ready");

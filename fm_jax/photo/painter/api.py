@@ -84,7 +84,7 @@ class Painter(StoredModel):
         """Returns what `render` does and, if it has placed the hair in its own way, the labels of a canvas."""
         edit, wearer = _without_wig(edit)
         pixels, labels = self._with_parts(edit, keeps_hair=bool(wearer))
-        return pixels, wearer and self._put_on_wig(pixels, edit.target, labels, wearer)
+        return pixels, self._put_on_wig(pixels, edit.target, labels, wearer) if wearer else None
 
     def compile(self) -> None:
         """Runs the networks once for each size of canvas, so that no later edit waits for that."""

@@ -11,13 +11,16 @@ import cv2
 import numpy as np
 
 import fm_jax
+from face_app.studio.warming import EXAMPLES
 from face_core.errors import NoFaceError
 from face_core.io import images, masks
 from face_core.metrics import mask_scores, segmentation
 from face_core.parts import FACE
+from face_core.photo.face import SIDE, Face
 
 _GROUPS = "male", "young", "black_hair", "brown_hair", "blond_hair", "gray_hair"
 _FACE_PARTS = FACE.select_distinct(["skin", "nose", "eyes", "brows", "mouth", "glasses"])
+_SHORT_HAIR, _VISIBLE = EXAMPLES / "face-3.jpg", 8  # A donor, and a change in levels.
 _TOUCHING = 0.75  # The farthest that two touching faces' centres are apart, in crops' sides.
 
 
@@ -40,26 +43,30 @@ def by_group(parser: "fm_jax.Parser", data: Path) -> None:
     print(f"Refused, and scored as background: {refused}")
 
 
+def _own_face(face: Face) -> np.ndarray:
+    """What its own mask calls so, within its crop's middle."""
+    y, x = np.indices(face.mask.shape) / SIDE - 0.5
+    return face.to_photo((masks.plane(face.mask, _FACE_PARTS) & (np.hypot(x, y - 0.075) < 0.25)).view(np.uint8)) > 0
+
+
 def beside_neighbours(parser: "fm_jax.Parser", paths: list[Path], sheets: Path | None) -> None:
-    """A neighbour's face is what their own mask calls so, within their crop's middle."""
-    shares = []
+    editor, shares = fm_jax.PhotoEditor(parser=parser), {"labelled": list[float](), "changed by a hair swap": []}
     for path in paths:
         faces = parser.faces(path)
-        whole = [face.photo_mask() for face in faces]
-        for one, other in itertools.permutations(range(len(faces)), 2):
-            ours, theirs = faces[one].crop, faces[other].crop
-            if abs(ours.centre - theirs.centre) < _TOUCHING * (ours.side + theirs.side) / 2:
-                y, x = np.indices(whole[other].shape)
-                is_near = abs(x + 1j * y - theirs.centre - 0.15j * theirs.axis) < theirs.side / 4
-                shares.append((whole[one] > 0)[masks.plane(whole[other], _FACE_PARTS) & is_near].mean())
+        for ours, theirs in itertools.permutations(faces, 2):
+            if abs(ours.crop.centre - theirs.crop.centre) < _TOUCHING * (ours.crop.side + theirs.crop.side) / 2:
+                change = cv2.absdiff(editor.swap(ours, hair=_SHORT_HAIR)[..., :3].copy(), ours.photo.pixels).max(-1)
+                for values, region in zip(shares.values(), (ours.photo_mask() > 0, change > _VISIBLE), strict=True):
+                    values.append(region[_own_face(theirs)].mean())
         for number, face in enumerate(faces if sheets else (), 1):
-            photo = face.photo.cut(face.canvas, len(face.canvas_mask))
-            shown = cv2.addWeighted(photo, 0.6, FACE.palette()[face.canvas_mask], 0.4, 0)
+            photo = face.photo.cut(face.canvas_of(side := face.head_side), side)
+            shown = cv2.addWeighted(photo, 0.6, FACE.palette()[face.mask_of(side)], 0.4, 0)
             images.save(shown, Path(str(sheets), f"{path.stem}-{number}.jpg"))
-    print(
-        f"{len(shares)} touching neighbours: {np.mean(shares):.1%} of their face is labelled, at most {max(shares):.1%}"
-    )
-    print(f"Over 1% in {np.count_nonzero(np.array(shares) > 0.01)}")
+    for name, values in shares.items():
+        over = np.count_nonzero(np.array(values) > 0.01)
+        print(
+            f"{len(values)} neighbours' faces, {name}: {np.mean(values):.1%}, at most {max(values):.1%}; {over} over 1%"
+        )
 
 
 def main() -> None:

@@ -57,12 +57,18 @@ class Face:
     alpha: np.ndarray | None = None
     profile: bytes | None = None  # The ICC profile of the photo's pixels.
     views: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, repr=False)  # Canvases' labels, so far.
+    find_others: Callable[[Photo, Crop], list[Crop]] | None = None
     _masks: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @functools.cached_property
     def mask(self) -> np.ndarray:
         """Aligned, as FrankenMask needs it."""
         return self.parse(self.photo, self.crop, SIDE) if self.known_mask is None else self.known_mask
+
+    @functools.cached_property
+    def neighbours(self) -> list["Face"]:
+        crops = self.find_others(self.photo, self.crop) if self.find_others else []
+        return [Face(self.name, self.photo, crop, None, self.parse) for crop in crops]
 
     def aligned(self, side: int = SIDE) -> np.ndarray:
         """The photo, cropped as CelebA-HQ is."""
@@ -87,7 +93,7 @@ class Face:
     def after(self, edited: np.ndarray) -> "Face":
         """The same crop of an edit of the photo, in RGB or RGBA. It is labelled afresh."""
         pixels, alpha = np.ascontiguousarray(edited[..., :3]), edited[..., 3] if edited.shape[2] == 4 else None
-        return Face(self.name, Photo(pixels), self.crop, None, self.parse, alpha, self.profile)
+        return dataclasses.replace(self, photo=Photo(pixels), known_mask=None, alpha=alpha, views={})
 
     def in_profile(self, profile: bytes | None) -> "Face":
         """The same face, whose crops have the same colours under another ICC profile."""
@@ -127,7 +133,9 @@ class Face:
         alpha = None if self.alpha is None else cv2.resize(self.alpha[box], size, interpolation=cv2.INTER_AREA)
         crop = Crop(scale * (self.crop.centre - complex(box[1].start, box[0].start)), scale * self.crop.axis)
         crop = Crop.middle(*pixels.shape[:2]) if self.is_whole_photo else crop
-        return Face(self.name, Photo(pixels), crop, self.mask, self.parse, alpha, self.profile, self.views)
+        return Face(
+            self.name, Photo(pixels), crop, self.mask, self.parse, alpha, self.profile, self.views, self.find_others
+        )
 
     @property
     def is_whole_photo(self) -> bool:

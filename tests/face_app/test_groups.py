@@ -46,3 +46,13 @@ def test_parse_gives_the_hairs_matte(command, tmp_path):
     command(f"parse {samples.save(samples.portrait(), tmp_path / 'me.png')} --matte -o matte.png")
     matte = np.asarray(Image.open("matte.png"))
     assert matte.shape == (512, 512) and matte[45, 220] == 255 and not matte[120, 224] and len(np.unique(matte)) > 100
+
+
+def test_new_hair_goes_behind_a_neighbours_face(command, tmp_path):
+    left, right = samples.portrait()[:300, 74:272], samples.portrait()[:300, 272:74:-1]
+    both, donor = np.hstack([left, right]), samples.ROOT / "face_app/studio/static/examples/face-2.jpg"
+    command(f"swap {samples.save(both, tmp_path / 'two.png')} hair={donor} --face 1 -o out.png")
+    command("parse two.png --face 2 -o other.png")
+    is_changed = (np.asarray(Image.open("out.png")) != both).any(-1)
+    is_theirs = masks.plane(np.asarray(Image.open("other.png")), FACE.select_distinct(["skin", "eyes", "brows"]))
+    assert is_changed.sum() > 3000 and is_changed[is_theirs].mean() < 0.03

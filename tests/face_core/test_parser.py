@@ -168,6 +168,17 @@ def test_augmentation_moves_photo_and_mask_together(seed):
 
 
 @pytest.mark.slow
+def test_a_wide_view_shows_a_smaller_face_where_its_labels_say(monkeypatch):
+    monkeypatch.setattr(augment, "degraded", lambda photo, key: photo)
+    mask = samples.face_with("hair", size=64)
+    photo = np.dstack([np.where(mask == FACE.select("nose")[0], 1.0, -1.0)] * 3)
+    vary = jax.vmap(lambda key: augment.augment(photo, mask, key, FACE.mirrored(), None, 0 * photo - 1, 2.5))
+    photos, labels, is_known = jax.device_get(jax.jit(vary)(jax.random.split(jax.random.key(0), 40)))
+    shown, is_nose = photos[..., 0].reshape(-1, 32, 2, 32, 2).mean((2, 4)), labels == FACE.select("nose")[0]
+    assert shown[is_nose].mean() > 0.5 and shown[~is_nose & is_known].mean() < -0.98
+    assert np.sort(areas := is_nose.sum((1, 2)))[2] < np.median(areas) / 2
+
+
 def test_a_neighbour_is_background_and_never_hides_the_face(monkeypatch):
     monkeypatch.setattr(augment, "degraded", lambda photo, key: photo)
     mask, light = samples.face_with("hair", "cloth", size=64), np.ones((64, 64, 3), np.float32)

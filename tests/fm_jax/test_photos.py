@@ -193,7 +193,7 @@ def test_a_renderer_may_place_a_donors_hair_unless_it_was_reshaped(editor, me, f
     recording = fm_jax.PhotoEditor(editor.model, editor.parser, recorder := Recorder())
     recording.swap(me, hair=friend)
     np.testing.assert_array_equal(recorder.own, me.mask)
-    recording.swap(me, hair=friend, mouth=friend)
+    recording.swap(me, hair=friend, nose=friend)
     assert (recorder.own != me.mask).any() and (recorder.own[:200] == me.mask[:200]).all()
     painted = editor.model.swap(me.mask, hair=friend.mask).copy()
     painted[300:400, 200:300] = FACE.names.index("hair")

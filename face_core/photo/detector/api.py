@@ -24,6 +24,7 @@ _CLOSE_SIDE, _CLOSE_MARGIN = 128, 1.25
 _CANDIDATE, _CONFIRMED = 0.3, 0.9  # Probabilities of a face, in a tile and from close.
 _NOSE = Crop(0.2j, 0.1)  # Within a face's crop. If this is outside the photo, most of the face is.
 _MIRRORED_FRAMING = np.array([-1, 1, 1, 1, -1])
+_NEIGHBOURHOOD = 3  # Times as wide as a crop, which is a little more than an edit reaches.
 _SAME_FACE = 0.35  # Two crops are of one face if their centres are this near, in radii.
 
 
@@ -105,6 +106,12 @@ class Detector(StoredModel):
         near = (face for face in faces if face.crop.is_near(expected))
         found = itertools.chain(near, itertools.chain.from_iterable(self.search(photo)))
         return next((face for face in found if face.probability >= _CONFIRMED), None)
+
+    def beside(self, photo: Photo, crop: Crop) -> list[Crop]:
+        """The other faces around a face, in one look."""
+        seen = (face.crop for face in self._look(photo, crop.widened(_NEIGHBOURHOOD), _TILE))
+        confirmed = (self._confirm(photo, guess) for guess in seen if not _is_same(guess, crop))
+        return [face.crop for face in confirmed if face and not _is_same(face.crop, crop)]
 
     def _confirm(self, photo: Photo, crop: Crop) -> Detection | None:
         """The second look is from where the first one points, and in a mirror, so that their errors differ."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
@@ -13,16 +14,28 @@ from face_core.errors import InputError, NoFaceError, PictureError, notify
 from face_core.io import PathLike, batching, bundle, images, profiles
 from face_core.io.stored_model import StoredModel
 from face_core.nn import pictures, precision
-from face_core.parts import Classes
+from face_core.parts import FACE, Classes
 from face_core.photo.crops import Crop, Photo
 from face_core.photo.detector.api import SMALLEST_FACE, Detector
-from face_core.photo.face import Face
+from face_core.photo.face import CANVASES, SIDE, Face
 from face_core.photo.parser.model import FIELDS, KIND, ParserNet, labels_at
 from face_core.runtime import parallel
 from face_core.runtime.caches import LRUCache
 
 PhotoLike = np.ndarray | Image.Image | PathLike | Face
 _TILE, _REMEMBERED_VIEWS = 256, 8
+# From near, large hair can pass for a backdrop or a neighbour's. One view is mirrored, so that their errors differ.
+_WIDER_VIEWS = dict(zip((SIDE, *CANVASES), [CANVASES[:2], CANVASES[1:2], CANVASES[2:], ()], strict=True))
+_MIRRORED_CANVAS = CANVASES[1]
+_IN_FACE = np.isin(range(len(FACE)), FACE.select_distinct(["skin", "nose", "eyes", "brows", "mouth", "glasses"]))
+
+
+@jax.jit
+def _outline_votes(logits: jax.Array, zoom: float) -> jax.Array:
+    """A wider view's logits for its middle. It is too coarse to have a say among the parts of the face."""
+    logits = jnp.where(_IN_FACE, logits.max(-1, keepdims=True, where=_IN_FACE, initial=-jnp.inf), logits)
+    scale, shift = jnp.full(2, zoom), jnp.full(2, (1 - zoom) * len(logits) / 2)
+    return jax.image.scale_and_translate(logits, logits.shape, (0, 1), scale, shift, "linear")
 
 
 @jax.jit
@@ -106,7 +119,8 @@ class Parser(StoredModel):
         photo, middle = Photo(pixels), Crop.middle(*pixels.shape[:2])
 
         def framed(crop: Crop) -> Face:
-            return Face(name, photo, crop, None, self._parse, alpha, profiles.of_rgb(picture))
+            others = self.detector.beside if self.classes.is_face else None
+            return Face(name, photo, crop, None, self._parse, alpha, profiles.of_rgb(picture), find_others=others)
 
         if not self.classes.is_face:
             yield [framed(middle)]
@@ -138,9 +152,26 @@ class Parser(StoredModel):
         seen = self._cache.get(key := pixels.tobytes())
         return self._cache.put(key, np.asarray(_logits(self._network, self._params, pixels))) if seen is None else seen
 
+    def _view(self, photo: Photo, crop: Crop, is_mirrored: bool) -> np.ndarray:
+        """The logits of a crop, or those that its mirror image gives."""
+        pixels = photo.cut(crop, self.resolution)
+        if is_mirrored:
+            return self._cached_logits(pixels[:, ::-1])[:, ::-1].take(self.classes.mirrored(), -1)
+        return self._cached_logits(pixels)
+
     def _parse(self, photo: Photo, crop: Crop, side: int) -> np.ndarray:
-        """The mean of the photo's logits and its mirror image's, where the classes say what a mirror does."""
-        logits = self._cached_logits(pixels := photo.cut(crop, self.resolution))
-        if not self.classes.is_numbered:
-            logits = logits + self._cached_logits(pixels[:, ::-1])[:, ::-1].take(self.classes.mirrored(), -1)
+        """Labels a photo's middle square at any `side`, or else a face's crop or canvas of that side.
+
+        It sums several views: mirrored, where the classes say what a mirror does, and wider, where the photo has more.
+        """
+        is_square = crop == Crop.middle(*photo.pixels.shape[:2])
+        sees_wider = not is_square and self.description.get("sees_wide_views", False)  # If it was trained on them.
+        if side > CANVASES[0] and not (is_square or sees_wider):
+            return np.zeros((side, side), np.uint8)
+        logits = self._view(photo, crop, sees_wider and side == _MIRRORED_CANVAS)
+        if (side == SIDE or not sees_wider) and not self.classes.is_numbered:
+            logits = logits + self._view(photo, crop, True)
+        for wider in _WIDER_VIEWS[side] if sees_wider else ():
+            view = self._view(photo, crop.widened(wider / side), wider == _MIRRORED_CANVAS)
+            logits = logits + np.asarray(_outline_votes(view, wider / side))
         return np.ascontiguousarray(_labels_at(logits, side))

@@ -10,14 +10,10 @@ from face_core.data.augment import flip
 from face_core.data.colours import Photo, degraded
 from face_core.nn import filters
 from face_core.parts import FACE
-from face_core.photo.face import CANVASES, SIDE
 
 Places = Float[Array, "2 side side"]
 _ROUGH_SHARE, _ROUGHNESS = 0.1, 3.0  # Some photos are cropped by hand.
-_WIDE_SHARE, _WIDEST = (
-    0.3,
-    CANVASES[-1] / SIDE,
-)  # Hair is followed beyond the crop.
+_WIDE_SHARE = 0.3
 _FACE_REACH, _CHIN_REACH = 0.28, 0.43  # From the centre, in sides.
 _TURN, _ZOOM, _STRETCH, _SHIFT = 0.12, 0.1, 0.05, 0.04
 _NEIGHBOUR_SHARE, _FRONT_SHARE, _THING_SHARE = 0.3, 0.4, 0.12
@@ -98,13 +94,17 @@ def augment(
     mirrored: np.ndarray,
     other: tuple[Photo, Array] | None = None,
     backdrop: Photo | None = None,
+    widest: float = 1,
 ) -> tuple[Photo, UInt8[Array, "half half"], Bool[Array, "half half"]]:
-    """Returns the photo, its labels at half its side, and which of those are known. The `other` is background."""
+    """Returns the photo, its labels at half its side, and which of those are known. The `other` is background.
+
+    Some views are up to `widest` times as wide as the photo, for following hair beyond a crop.
+    """
     draw_key, change_key, spread_key, neighbour_key, thing_key, colour_key = jax.random.split(key, 6)
     flipped, rough, wide, behind = jax.random.uniform(draw_key, (4,))
     photo, mask = jnp.where(flipped < 0.5, photo[:, ::-1], photo), jnp.where(flipped < 0.5, flip(mask, mirrored), mask)
     change = jnp.where(rough < _ROUGH_SHARE, _ROUGHNESS, 1) * jax.random.uniform(change_key, (5,), minval=-1)
-    width = _WIDEST ** (1 - wide / _WIDE_SHARE).clip(0)
+    width = widest ** (1 - wide / _WIDE_SHARE).clip(0)
     fine, coarse = (_places(change, len(photo) // step, width) for step in (1, 2))
     fine_source, coarse_source = (_spread(at, width, jax.random.uniform(spread_key, (2,))) for at in (fine, coarse))
     moved, labels = _moved(photo, fine_source), _sample(mask, coarse_source, 0)

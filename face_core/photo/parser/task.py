@@ -14,6 +14,7 @@ from face_core.errors import InputError
 from face_core.metrics import segmentation
 from face_core.nn import distances, pictures, precision
 from face_core.nn.pretrained import resnet
+from face_core.photo.face import CANVASES, SIDE
 from face_core.photo.parser.api import Parser
 from face_core.photo.parser.augment import augment
 from face_core.photo.parser.model import FIELDS, KIND, SIDE_STEP, STAGES, ParserNet, labels_at
@@ -48,6 +49,7 @@ def build_task(config: ConfigDict) -> Job:
     data = data.balanced(_RARE, config.get("balance", 0))
     classes, optimizer = data.dataset.classes, gradients.muon(config.optimizer, steps := data.steps(config))
     net = ParserNet(len(classes), dtype=precision.compute_dtype(config.dtype), **config.model)
+    widest = CANVASES[-1] / SIDE if classes.is_face else 1
 
     def init(key: PRNGKeyArray) -> TrainState:
         params = net.first_weights(key) | ({"trunk": resnet.with_unit_filters(trunk)} if trunk else {})
@@ -56,7 +58,7 @@ def build_task(config: ConfigDict) -> Job:
     def loss(params: Tree, examples: tuple[Tree, PRNGKeyArray]) -> tuple[Array, Metrics]:
         batch, keys = examples
         photos, masks = batch["face"]
-        photos, labels, counted = jax.vmap(augment, (0, 0, 0, None, 0, 0))(
+        photos, labels, counted = jax.vmap(functools.partial(augment, widest=widest), (0, 0, 0, None, 0, 0))(
             photos, masks, keys, classes.mirrored(), batch["other"], batch["backdrop"]
         )
         terms = losses(net.bind({"params": params})(jax.lax.optimization_barrier(photos)), labels, counted)
@@ -83,5 +85,6 @@ def build_task(config: ConfigDict) -> Job:
         return [batch["image"], palette[batch["mask"]], palette[parse(state, batch)]]
 
     description = {"kind": KIND, "model": config.model.to_dict(), "pretrained": Path(config.pretrained).name}
+    description["sees_wide_views"] = classes.is_face
     summarize, titles = functools.partial(segmentation.summary, names=classes.names), ("photo", "true", "parsed")
     return Job(Task(description, FIELDS, init, train_step, measure, summarize, preview, titles, frozen), data, steps)

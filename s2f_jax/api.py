@@ -33,7 +33,7 @@ from s2f_jax.model import S2FGANNet
 Picture = np.ndarray | PathLike | Image.Image
 Pictures = Picture | Sequence[Picture]
 MAX_SHIFT = 100
-_REMEMBERED_SKETCHES = 256
+_REMEMBERED_SKETCHES, _REMEMBERED_PHOTOS = 256, 4
 
 
 class S2FGAN(StoredModel):
@@ -53,6 +53,7 @@ class S2FGAN(StoredModel):
         if not stored.is_checked:
             bundle.check_weights(self.params, lambda key: _inferring(self.module.first_weights(key)), "The model")
         self._run, self._cached_codes = Runner(self.module, self.params), LRUCache[np.ndarray](_REMEMBERED_SKETCHES)
+        self._likenesses = LRUCache[tuple[np.ndarray, np.ndarray]](_REMEMBERED_PHOTOS)  # A code, and its face.
         super().__init__(stored._replace(networks=self.params), dtype)
 
     @classmethod
@@ -134,9 +135,10 @@ class S2FGAN(StoredModel):
             raise InputError(f"{worn[0]} needs new pixels, which fm_jax.PhotoEditor().edit paints into a photo.")
         found = photo if isinstance(photo, Face) else self._parser.find(photo, face)
         crop = found.aligned(self.resolution)
-        if (code := self._cached_codes.get(key := _digest(Image.fromarray(crop)) + b"photo")) is None:
-            code = self._cached_codes.put(key, self.encode_photo(crop))
-        before, after = self.decode(code), self.decode(self.edit(code, **shifts), colours)
+        if (known := self._likenesses.get(key := crop.tobytes())) is None:
+            known = self._likenesses.put(key, (code := self.encode_photo(crop), self.decode(code)))
+        code, before = known
+        after = self.decode(self.edit(code, **shifts), colours)
         found.check_frames(count := len(after) if after.ndim == 4 else 1)
         frames = (finished(found, carry.carried(found, before, frame)) for frame in after.reshape(count, *before.shape))
         return _unbatch(np.fromiter(frames, np.dtype((np.uint8, found.shape)), count), after.ndim == 4)

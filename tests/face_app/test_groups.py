@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import fm_jax
 from face_core.data import records
 from face_core.io import masks
 from face_core.parts import FACE
@@ -18,7 +19,9 @@ def test_parse_all_marks_each_face_and_nothing_else(command, tmp_path):
     frame.paste(head.resize((450, 450)), (450, 0))
     command(f"parse {samples.save(frame, tmp_path / 'two.png')} --all -o numbered.png")
     is_marked = (np.asarray(Image.open("numbered.png")) != frame).any(-1).any(0)
-    assert is_marked[100:200].all() and is_marked[620:730].all() and not is_marked[250:550].any()
+    crops = [face.crop.placement for face in fm_jax.Parser.load().faces(frame)]
+    assert [x for x, *_ in crops] == pytest.approx([675, 150], abs=8) and not is_marked[250:550].any()
+    assert all(is_marked[round(x - side / 4) : round(x + side / 4)].all() for x, _, side, _ in crops)
     assert "Leave out --aligned" in command("parse two.png --all --aligned -o other.png", 1)
 
 

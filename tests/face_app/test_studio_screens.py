@@ -33,6 +33,7 @@ def test_by_touch(chromium, studio, screen, tmp_path):
     def swipe(selector, *places):
         points = [dict(zip("xy", spot(page, selector, *place), strict=True)) for place in places]
         for kind, touches in ("Start", points[:1]), *(("Move", [point]) for point in points[1:]), ("End", []):
+            page.wait_for_timeout(150)  # After a quick flick, Chromium takes the next tap for a stop.
             fingers.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": touches})
 
     with browser.opened(chromium, studio.url, screen, has_touch=True, is_mobile=True) as page:

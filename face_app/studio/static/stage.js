@@ -5,7 +5,7 @@ import { $, place, placeAround, press, tell, title } from "./dom.js";
 import { askParts } from "./faces.js";
 import { attachPen } from "./pen.js";
 
-const QUICK_MS = 120; // While photos take longer than this, the mask's change is shown over the last one.
+const QUICK_MS = 65; // While photos take longer than this, the mask's change is shown over the last one.
 
 function setSource(id, source) {
   if (source && $(id).getAttribute("src") !== source) $(id).src = source;

@@ -138,6 +138,20 @@ class Photo:
         return cv2.blendLinear(blurred, cut, share, 1 - share)
 
 
+def warped(pixels: np.ndarray, crop: Crop, flow: np.ndarray, side: int) -> np.ndarray:
+    """Moves a photo's pixels where they lie, so that each is resampled once and most not at all.
+
+    `flow` covers the crop. It has (columns, rows) from each new pixel to its old place, in pixels of a crop of `side`.
+    """
+    result, turned = pixels.copy(), flow @ crop.matrix(side)[:, :2].T.astype(np.float32)
+    if spread := crop.spread(turned, pixels.shape, cv2.INTER_LINEAR):
+        (rows, columns), places = spread
+        places[..., 0] += np.arange(columns.start, columns.stop, dtype=np.float32)
+        places[..., 1] += np.arange(rows.start, rows.stop, dtype=np.float32)[:, None]
+        result[rows, columns] = cv2.remap(pixels, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    return result
+
+
 def paste(pixels: np.ndarray, crop: Crop, colours: np.ndarray, alpha: np.ndarray) -> None:
     """Blends a picture of a crop into the photo, in place. Colours run to 255, and `alpha` to 1."""
     layer: np.ndarray = np.dstack([colours.clip(0, 255) + 0.5, 255 * alpha + 0.5]).astype(np.uint8)

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Float
 
 from face_core.io import masks
-from face_core.photo import regions
+from face_core.photo import crops, regions
 from face_core.photo.crops import Crop, Photo
 from face_core.photo.face import SIDE, Face
 from face_core.photo.regions import ids
@@ -30,11 +30,8 @@ def _flow(new: np.ndarray, old: np.ndarray, sigma: float) -> Flow:
     return _blurred(matcher.calc(new, old, np.zeros((0,))), sigma)
 
 
-def _moved(picture: np.ndarray, flow: Flow, corner: tuple[int, int] = (0, 0)) -> np.ndarray:
-    """The flow may cover only a box of the picture, from this `corner`, as (column, row)."""
-    spans = zip(corner, flow.shape[1::-1], strict=True)
-    axes = (np.arange(start, start + length, dtype=np.float32) for start, length in spans)
-    return cv2.remap(picture, flow + cv2.merge(np.meshgrid(*axes)), None, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT)
+def _moved(picture: np.ndarray, flow: Flow) -> np.ndarray:
+    return crops.warped(picture, Crop.middle(_SIDE, _SIDE), flow, _SIDE)
 
 
 def _diagram(mask: np.ndarray) -> np.ndarray:
@@ -51,9 +48,9 @@ def _tone(new: np.ndarray, old: np.ndarray, region: np.ndarray) -> np.ndarray:
 
 def carried(face: Face, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The face's whole photo in RGB, changed as `before`, the generator's likeness of its crop, is in `after`."""
-    pixels, mask = face.photo.pixels.copy(), face.mask[:: SIDE // _SIDE, :: SIDE // _SIDE]
     if np.array_equal(before, after):
-        return pixels
+        return face.photo.pixels.copy()
+    mask = face.mask[:: SIDE // _SIDE, :: SIDE // _SIDE]
     drawn = face.parse(Photo(before), Crop.middle(*before.shape[:2]), _SIDE)
     likeness = _flow(_diagram(mask), _diagram(drawn), _LIKENESS_SIGMA)
     pair = (cv2.resize(picture, (_SIDE, _SIDE), interpolation=cv2.INTER_CUBIC) for picture in (before, after))
@@ -62,10 +59,7 @@ def carried(face: Face, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     inside = regions.faded(np.pad(np.ones((_SIDE - 2 * _FLOW_REACH,) * 2, bool), _FLOW_REACH), _FLOW_REACH)
     motion = _flow(cv2.cvtColor(after, cv2.COLOR_RGB2GRAY), cv2.cvtColor(before, cv2.COLOR_RGB2GRAY), _MOTION_SIGMA)
     motion *= (regions.faded(masks.plane(mask, _FACE), _FLOW_REACH) * inside)[..., None]
-    turned = motion @ face.crop.matrix(_SIDE)[:, :2].T.astype(np.float32)
-    if spread := face.crop.spread(turned, pixels.shape, cv2.INTER_LINEAR):
-        (rows, columns), moves = spread
-        pixels[rows, columns] = _moved(face.photo.pixels, moves, (columns.start, rows.start))
+    pixels = crops.warped(face.photo.pixels, face.crop, motion, _SIDE)
 
     def share(region: np.ndarray) -> np.ndarray:
         return _moved(1 - regions.faded(~region, _RESIDUAL_REACH), motion).clip(0, 1)[..., None]

@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Float
 
 from face_core.photo import regions
-from face_core.photo.crops import Crop
 from face_core.photo.face import CANVAS
 from fm_jax.photo.warp.outlines import Pairs, match
 
@@ -107,14 +106,3 @@ def bend(donor: np.ndarray, mask: np.ndarray, ignored: frozenset[int]) -> tuple[
         moves = step + move(moves, step, cv2.INTER_LINEAR)
         labels = move(donor, moves, cv2.INTER_NEAREST)
     return moves, labels
-
-
-def move_photo(pixels: np.ndarray, canvas: Crop, displacement: Displacement) -> np.ndarray:
-    """Moves the pixels where they lie, at full size, so that each is resampled once and most not at all."""
-    result, turned = pixels.copy(), displacement @ canvas.matrix(CANVAS)[:, :2].T.astype(np.float32)
-    if spread := canvas.spread(turned, pixels.shape, cv2.INTER_LINEAR):
-        (rows, columns), places = spread
-        places[..., 0] += np.arange(columns.start, columns.stop, dtype=np.float32)
-        places[..., 1] += np.arange(rows.start, rows.stop, dtype=np.float32)[:, None]
-        result[rows, columns] = cv2.remap(pixels, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
-    return result

@@ -8,7 +8,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from face_core.parts import FACE
-from face_core.photo.face import inset
+from face_core.photo import crops
+from face_core.photo.face import CANVAS, inset
 from face_core.photo.regions import ids
 from fm_jax.photo.interface import Edit
 from fm_jax.photo.warp import displacement, outlines
@@ -39,5 +40,5 @@ def lacking(old: np.ndarray, new: np.ndarray) -> set[int]:
 def warp(edit: Edit, old: np.ndarray, ignored: Collection[int] = ()) -> Warped:
     """`old` labels the target's canvas. The outlines of the `ignored` classes are left where they are."""
     moves = displacement.fit(outlines.match(inset(edit.mask, old), old, ignored))
-    pixels = displacement.move_photo(edit.target.photo.pixels, edit.target.canvas, moves)
+    pixels = crops.warped(edit.target.photo.pixels, edit.target.canvas, moves, CANVAS)
     return Warped(pixels, displacement.move(old, moves, cv2.INTER_NEAREST))

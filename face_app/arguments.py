@@ -40,6 +40,7 @@ def _add_evaluation_options(evaluate: Parser) -> None:
     add("--limit", type=int, metavar="N", help="score a seeded choice of this many test faces")
     add("--size", type=int, help="the side at which pictures are compared (default: the largest that is drawn)")
     add("--seed", type=int, default=0, help="of --limit, donors, rough sketches, KID and IS (default: 0)")
+    add("--pictures", action="append", type=Path, metavar="FOLDER", help="what an outside generator drew")
     add("--json", action="store_true", help="print JSON instead of tables")
     add("--report", type=_stored, metavar="FILE.html", help="also write one page with tables, pictures and curves")
     add = evaluate.add_argument_group("FrankenMask").add_argument
@@ -52,9 +53,9 @@ def _add_evaluation_options(evaluate: Parser) -> None:
         help="painter, warp, or the weights of a painter or of SEAN",
     )
     add("--write-masks", type=Path, metavar="FOLDER", help="only write the masks for an outside generator to draw")
-    add("--pictures", action="append", type=Path, metavar="FOLDER", help="what an outside generator drew")
     add("--no-swaps", action="store_true", help="skip the swap benchmark")
     add = evaluate.add_argument_group("S2FGAN").add_argument
+    add("--write-sketches", type=Path, metavar="FOLDER", help="only write the test sketches, for another method")
     add("--shift", type=float, help="the strength of edits (default: 3)")
     add("--roughness", type=float, help="of Table 2's sketches, from 0 to 1 (default: 0.3)")
 

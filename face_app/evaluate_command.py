@@ -17,7 +17,12 @@ _SETTINGS = "data", "split", "tables", "classifier", "limit", "size", "seed", "d
 # The options of one kind of model, and their flags.
 _OWN = {
     "frankenmask": {"renderers": "--renderer", "pictures": "--pictures", "write_masks": "--write-masks"},
-    "s2fgan": {"shift": "--shift", "roughness": "--roughness"},
+    "s2fgan": {
+        "shift": "--shift",
+        "roughness": "--roughness",
+        "pictures": "--pictures",
+        "write_sketches": "--write-sketches",
+    },
 }
 
 
@@ -53,19 +58,27 @@ def _check_report(path: Path) -> None:
 def evaluate(arguments: Namespace) -> None:
     options = {name: getattr(arguments, name) for name in _SETTINGS}
     options["weights"] = _weights(arguments.weights)
-    if arguments.write_masks and (arguments.renderers or arguments.pictures or arguments.report or arguments.json):
-        raise InputError("--write-masks only writes masks. Score their renderings in a second run, with --pictures.")
+    is_scoring = arguments.renderers or arguments.pictures or arguments.report or arguments.json
+    for what in "masks", "sketches":
+        if getattr(arguments, f"write_{what}") and is_scoring:
+            raise InputError(
+                f"--write-{what} only writes {what}. Score their renderings in a second run, with --pictures."
+            )
     if arguments.report:
         _check_report(arguments.report)
     loaded = {str(path): models.load(path, arguments.dtype) for path in arguments.models}
     kind = _kind(loaded)
     for owner, flags in _OWN.items():
         for name in (name for name in flags if getattr(arguments, name) is not None):
-            if owner != kind:
+            if name not in _OWN.get(kind, ()):
                 raise InputError(f"{flags[name]} is for {owner}, and {arguments.models[0]} holds a {kind}.")
             options[name] = getattr(arguments, name)
     if folder := options.pop("write_masks", None):
         print(f"Wrote {fm_jax.write_masks(loaded, folder, **options):,} masks to {folder}")
+        return
+    if folder := options.pop("write_sketches", None):
+        options.pop("shift", None)
+        print(f"Wrote the sketches of {s2f_jax.write_sketches(loaded, folder, **options):,} faces to {folder}")
         return
     if kind == "frankenmask":
         options["swaps"] = not arguments.no_swaps

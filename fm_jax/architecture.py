@@ -30,7 +30,7 @@ class Architecture:
     typical_outline: float = 35.0
 
     def __post_init__(self) -> None:
-        check_choice("model.network", self.network, ("frankenmask", "autoencoder", "hard_swap"))
+        check_choice("model.network", self.network, ("frankenmask", "grid", "autoencoder", "hard_swap"))
         check_choice("model.positions", self.positions, ("sinusoid", "learned"))
         for name in "stages", "width", "max_width", "code_size", "heads", "feed_forward":
             if getattr(self, name) < 1:
@@ -44,6 +44,8 @@ class Architecture:
             )
         if self.transformer_layers and self.code_size % self.heads:
             raise InputError(f"model.code_size ({self.code_size}) must be a multiple of model.heads ({self.heads}).")
+        if self.network == "grid" and (self.stages < 3 or self.code_size % self.grid**2):
+            raise InputError(f"A grid needs 3 stages or more, and a model.code_size that {self.grid**2} divides.")
         if not 2 <= self.classes <= MAX_CLASSES:
             raise InputError(f"FrankenMask takes 2 to {MAX_CLASSES} classes, not {self.classes}.")
 
@@ -56,5 +58,15 @@ class Architecture:
         return tuple(min(self.width << stage, self.max_width) for stage in range(self.stages))
 
     @property
+    def grid(self) -> int:
+        """The side of the coarsest maps."""
+        return self.resolution >> self.stages
+
+    @property
+    def encodes_parts(self) -> bool:
+        """In the other networks, a part's code is its own plane."""
+        return self.network in ("frankenmask", "grid")
+
+    @property
     def code_shape(self) -> tuple[int, int]:
-        return self.parts, self.code_size if self.network == "frankenmask" else self.resolution**2
+        return self.parts, self.code_size if self.encodes_parts else self.resolution**2

@@ -123,10 +123,10 @@ class Decoder(nn.Module):
     dtype: DTypeLike = jnp.float32
 
     @nn.compact
-    def __call__(self, codes: Codes) -> Logits:
+    def __call__(self, codes: Codes, train: bool = False) -> Logits:
         arch, flat = self.arch, codes.reshape(len(codes), -1).astype(self.dtype)
         widths = [*(max(width, arch.min_decoder_width) for width in reversed(arch.widths)), arch.parts]
-        side, init = arch.resolution >> arch.stages, uniform(flat.shape[-1])
+        side, init = arch.grid, uniform(flat.shape[-1])
         kernel = self.param("seed_kernel", init, (side * side * widths[0], flat.shape[-1])).astype(self.dtype)
         x = nn.relu(self.project(flat, kernel) + self.param("seed_bias", init, kernel.shape[:1]))
         x = x.astype(self.dtype).reshape(len(codes), side, side, -1)

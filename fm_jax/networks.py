@@ -13,6 +13,7 @@ from face_core.nn import Labels, precision
 from fm_jax import model
 from fm_jax.architecture import Architecture
 from fm_jax.compact.network import NAME, CompactArchitecture, CompactNet
+from fm_jax.grid import GridNet
 from fm_jax.model import Codes, FrankenMaskNet, Logits, Planes
 
 Net = FrankenMaskNet | CompactNet
@@ -43,7 +44,7 @@ def build(sizes: Mapping[str, Any], dtype: str = "auto") -> Net:
     """The network for a config's or an export's `model` fields."""
     if sizes.get("network") == NAME:
         return CompactNet(CompactArchitecture(**sizes), precision.compute_dtype(dtype))
-    arch, kinds = Architecture(**sizes), {"autoencoder": Autoencoder, "hard_swap": HardSwap}
+    arch, kinds = Architecture(**sizes), {"grid": GridNet, "autoencoder": Autoencoder, "hard_swap": HardSwap}
     return kinds.get(arch.network, FrankenMaskNet)(arch, precision.compute_dtype(dtype))
 
 

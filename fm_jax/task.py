@@ -4,10 +4,12 @@ import dataclasses
 import functools
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from face_core.data import augment
+from face_core.errors import InputError
 from face_core.io import PathLike
 from face_core.nn import Labels
 from face_core.photo.detector import task as detector
@@ -15,12 +17,12 @@ from face_core.photo.parser import task as parser
 from face_core.training import gradients, loop, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
-from fm_jax import fast, losses, networks
+from fm_jax import crossing, fast, losses, networks
 from fm_jax.api import FrankenMask
 from fm_jax.architecture import KIND, Architecture
 from fm_jax.compact import task as compact
 from fm_jax.evaluation import monitoring
-from fm_jax.model import Codes, Logits
+from fm_jax.model import Codes, Logits, Planes
 from fm_jax.photo.painter import task as painter
 from fm_jax.photo.sean import task as renderer
 
@@ -28,17 +30,17 @@ _OTHER_TASKS = {task.KIND: task for task in (detector, parser, painter, renderer
 FIELDS, KINDS = ("mask",), (KIND, *_OTHER_TASKS)
 
 
-def _training_logits(net: networks.Net, params: Tree, labels: Labels, dropout_keys: PRNGKeyArray) -> Logits:
+def _training_logits(net: networks.Net, params: Tree, labels: Planes | Labels, dropout_keys: PRNGKeyArray) -> Logits:
     """Each example has its own key, so that dropout does not depend on how a batch is divided."""
     bound = fast.bind(net, {"params": params})
-    if "transformer" not in params:
+    if not net.arch.encodes_parts:
         return bound(labels)
 
     def relate(codes: Codes, key: PRNGKeyArray) -> Codes:
         return net.bind({"params": params}, rngs={"dropout": key}).transformer(codes, train=True)
 
     related = jax.vmap(relate)(bound.encode(labels), dropout_keys)
-    return bound(related, method=lambda net, codes: net.decoder(codes))  # type: ignore[call-arg]
+    return bound(related, method=lambda net, codes: net.decoder(codes, train=True))  # type: ignore[call-arg]
 
 
 def build_task(config: ConfigDict) -> Job:
@@ -51,7 +53,9 @@ def build_task(config: ConfigDict) -> Job:
     data = load_data(config, FIELDS, side := Architecture(**config.model).resolution, paper_split="frankenmask")
     classes, steps = data.dataset.classes, 0 if config.model.get("network") == "hard_swap" else data.steps(config)
     net = networks.build({"classes": len(classes), **config.model}, config.dtype)
-    optimizer = gradients.adam(config.optimizer, steps)
+    if (swap_share := config.get("swap_share", 0)) and not classes.is_face:
+        raise InputError(f"swap_share needs the 19 face classes, which {data.dataset.name} lacks. Set it to 0.")
+    optimizer = (gradients.muon if "adam_share" in config.optimizer else gradients.adam)(config.optimizer, steps)
     # Classes without names may hold lefts and rights that a flip would confuse.
     mirrored = classes.mirrored() if config.augment.flip and not classes.is_numbered else None
     vary = functools.partial(augment.augment, side=side, mirrored=mirrored, strength=config.augment.jitter)
@@ -60,13 +64,21 @@ def build_task(config: ConfigDict) -> Job:
         return TrainState.create(warm_start.adopt({KIND: networks.first_weights(net, key)}, first), {KIND: optimizer})
 
     def loss(params: Tree, examples: tuple[DeviceBatch, PRNGKeyArray]) -> tuple[Array, Metrics]:
-        augment_keys, dropout_keys = jax.vmap(jax.random.split, out_axes=1)(examples[1])
-        labels = jax.vmap(vary)(examples[0]["mask"], augment_keys)
-        value = losses.reconstruction(_training_logits(net, params, labels, dropout_keys), labels, config.dice_weight)
+        batch, keys = examples
+        augment_keys, dropout_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
+        given = labels = jax.vmap(vary)(batch["mask"], augment_keys)
+        if swap_share:
+            crossing_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, 2)
+            partners = augment.resize(batch["partner"], side)
+            given = jax.vmap(crossing.crossed, (0, 0, 0, None))(labels, partners, crossing_keys, swap_share)
+        value = losses.reconstruction(_training_logits(net, params, given, dropout_keys), labels, config.dice_weight)
         return value, {"loss": value}
 
+    def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
+        partners = {"partner": jnp.roll(batch["mask"], 1, 0)} if swap_share else {}
+        return gradients.descent(KIND, optimizer, loss, accumulation_steps(config))(state, batch | partners, key)
+
     description = {"kind": KIND, "model": dataclasses.asdict(net.arch)}
-    train_step = gradients.descent(KIND, optimizer, loss, accumulation_steps(config))
     return Job(Task(description, FIELDS, init, train_step, *monitoring.monitors(net, classes)), data, steps)
 
 

@@ -6,6 +6,7 @@ from .discriminator import DomainDiscriminator as DomainDiscriminator
 from .encoder import Encoder as Encoder
 from .encoder import LightEncoder as LightEncoder
 from .evaluation.api import report as report
+from .evaluation.api import write_sketches as write_sketches
 from .generator import Generator as Generator
 from .mapping import MappingNet as MappingNet
 from .model import S2FGANNet as S2FGANNet

@@ -43,9 +43,10 @@ def _lacks(settings: Settings, test: HeldOut, models: Mapping[str, FrankenMask],
 def _describe(model: FrankenMask) -> str:
     if not isinstance(arch := model.architecture, Architecture):
         return summary(model, "the compact network, which is not the paper's")
-    if arch.network != "frankenmask":
+    if not arch.encodes_parts:
         return summary(model, arch.network.replace("_", " "))
-    return summary(model, f"FrankenMask ({arch.transformer_layers} transformer layers, codes of {arch.code_size})")
+    codes = f"codes of {arch.code_size}" + ", as a grid" * (arch.network == "grid")
+    return summary(model, f"FrankenMask ({arch.transformer_layers} transformer layers, {codes})")
 
 
 def _parser_report(models: Mapping[str, Any], settings: Settings) -> Report:

@@ -10,6 +10,7 @@ from face_core.data.held_out import HeldOut
 from face_core.io.masks import Named
 from face_core.metrics.networks import ScoringNets
 from face_core.metrics.scorer import Measured, Scorer
+from face_core.report import outside
 from face_core.report.tables import Grid, Missing, Table
 from fm_jax.api import FrankenMask
 from fm_jax.architecture import Architecture
@@ -43,9 +44,7 @@ def differing_sizes(models: Models) -> dict[str, int]:
     sizes = {
         name: arch.code_size
         for name, model in models.items()
-        if isinstance(arch := model.architecture, Architecture)
-        and arch.network == "frankenmask"
-        and arch.transformer_layers
+        if isinstance(arch := model.architecture, Architecture) and arch.encodes_parts and arch.transformer_layers
     }
     return sizes if len(set(sizes.values())) > 1 else {}
 
@@ -58,7 +57,7 @@ def tables(
     side: int,
     wanted: Sequence[str],
 ) -> Iterator[Table]:
-    names = requests.names(test, rows := test.rows(_FIELDS))
+    names = outside.names(test, rows := test.rows(_FIELDS))
     titles = {TRUE: ("true mask", names)} | {group: (name, names) for name, group in requests.groups(models).items()}
     lines = rendering.choose(sources, titles)
     scorer = Scorer(_METRICS if "1" in wanted else ("PSNR", "FID"), networks, test, rows, side)

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from face_core.data.held_out import HeldOut
-from face_core.errors import InputError, listed
+from face_core.errors import InputError
 from face_core.io import PathLike, bundle, images, tables
 from face_core.photo.crops import Crop, Photo
 from face_core.photo.face import SIDE, Face
+from face_core.report import outside
 from face_core.report.api import summary
 from fm_jax.evaluation.requests import TRUE, Request, Sample
 from fm_jax.photo.interface import Donor, Edit, Renders
@@ -110,18 +111,14 @@ class _Folder(TableRenderer):
             return False
         if not (folder := self._folder(group)).is_dir():
             raise InputError(f"There is no folder {folder}. Draw what --write-masks gives, or choose with --table.")
-        if lacking := [name for name in wanted if name not in self._pictures(group)]:
-            raise InputError(f"{folder} has no picture named {listed(lacking, 3)}.")
+        outside.check_complete(folder, self._pictures(group), wanted)
         return True
 
     def label(self, row: str) -> str:
         return self.name if self._is_flat else super().label(row)
 
     def draw(self, group: str, request: Request) -> np.ndarray:
-        picture = images.open_picture(path := self._pictures(group)[request.name], str(path))
-        if picture.width != picture.height:
-            raise InputError(f"{path} is {picture.width} x {picture.height} pixels, and a rendering must be square.")
-        return np.asarray(images.to_rgb(picture))
+        return outside.read(self._pictures(group)[request.name])
 
 
 def _open(path: PathLike, test: HeldOut, dtype: str) -> TableRenderer:

@@ -11,6 +11,7 @@ from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
 from face_core.io import PathLike, files, images, masks
 from face_core.parts import Classes
+from face_core.report import outside
 
 # Masks come in groups: the true ones, and for each model its reconstructions and its swaps.
 TRUE, SWAPS = "true", "-swaps"
@@ -35,24 +36,16 @@ class Request(NamedTuple):
     parts: Sequence[int] = ()
 
 
-def _file_name(name: str) -> str:
-    return name.replace("%", "%25").replace("/", "%2F").replace("\\", "%5C")
-
-
 def groups(models: Collection[str]) -> dict[str, str]:
     """Each model's group, which can name a folder. Models whose paths end alike are numbered."""
-    short = [_file_name(Path(name).name) for name in models]
+    short = [outside.file_name(Path(name).name) for name in models]
     taken = {TRUE, "", "..", *(name + SWAPS for name in short)}
     are_distinct = len(set(short) - taken) == len(short)
     return dict(zip(models, short if are_distinct else (f"{n}-{name}" for n, name in enumerate(short, 1)), strict=True))
 
 
-def names(test: HeldOut, rows: Iterable[int]) -> list[str]:
-    return [_file_name(test.data.ids[row]) for row in rows]
-
-
 def samples(test: HeldOut, batch: Batch) -> list[Sample]:
-    return list(map(Sample, names(test, batch["row"]), batch["image"], batch["mask"]))
+    return list(map(Sample, outside.names(test, batch["row"]), batch["image"], batch["mask"]))
 
 
 def write(folder: PathLike, batches: Iterable[dict[str, list[Request]]], classes: Classes) -> int:

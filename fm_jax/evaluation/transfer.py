@@ -13,6 +13,7 @@ from face_core.data.dataset import Batch
 from face_core.data.held_out import HeldOut
 from face_core.io import masks
 from face_core.io.masks import Named
+from face_core.report import outside
 from face_core.report.tables import Grid, Missing, Table
 from fm_jax.api import FrankenMask
 from fm_jax.evaluation import published, rendering, requests
@@ -101,7 +102,7 @@ class Transfer:
         return counts, [self._grid(case, shown)] if case.targets[0] in batch["row"] else []
 
     def _choose_lines(self, sources: Sequence[TableRenderer]) -> dict[str, tuple[TableRenderer, str]]:
-        targets = [(case, name) for case in self._cases for name in requests.names(self._test, case.targets)]
+        targets = [(case, name) for case in self._cases for name in outside.names(self._test, case.targets)]
         swapped = [case.name(donor, name) for case, name in targets for donor in case.donors]
         groups = {group: (name, swapped) for group, (name, _) in self._models.items()}
         return rendering.choose(sources, {TRUE: ("no swap", [name for _, name in targets])} | groups)

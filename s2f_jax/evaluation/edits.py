@@ -10,12 +10,18 @@ from face_core.data.held_out import HeldOut
 from face_core.report.tables import Chart, Grid, Table
 from s2f_jax.api import S2FGAN
 from s2f_jax.evaluation import edit_scores, published
+from s2f_jax.evaluation.baselines import Baseline
 
 _SHOWN = 3
 
 
 def tables(
-    test: HeldOut, models: Mapping[str, S2FGAN], classifier: NamedClassifier, shift: float, wanted: Sequence[str]
+    test: HeldOut,
+    models: Mapping[str, S2FGAN],
+    baselines: Sequence[Baseline],
+    classifier: NamedClassifier,
+    shift: float,
+    wanted: Sequence[str],
 ) -> tuple[list[Table], dict[str, Any]]:
     """Also returns the first model's details."""
     shared = [edit_scores.on_photos(test, classifier)] if "1" in wanted else []
@@ -38,7 +44,8 @@ def tables(
     made = []
     if "1" in wanted:
         photos = {"classifier on photos": {name: shared[0][name]["classifier_accuracy"] for name in formats}}
-        cells = scores("edited") | scores("unedited", "{} with no edit") | photos
+        others = {other.name: other.edit_accuracy(classifier) for other in baselines if other.attributes}
+        cells = scores("edited") | others | scores("unedited", "{} with no edit") | photos
         paper = published.EDIT_ACCURACY, published.MEASURED_ON
         note = "An edit leads away from the face's label, and is seen if the classifier then disagrees with that label."
         grids = [_edit_grid(name, model, test, rows[:_SHOWN], shift) for name, model in models.items()]

@@ -1,11 +1,8 @@
 """Table 2: the FID and IS of faces from rough sketches, without refinement."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 
 from face_core.data import batches
 from face_core.data.dataset import Batch
@@ -14,24 +11,12 @@ from face_core.errors import InputError
 from face_core.metrics.networks import ScoringNets
 from face_core.metrics.scorer import Measured, Scorer
 from face_core.report.tables import Grid, Table
-from face_core.runtime.batch_map import BatchMap
 from s2f_jax.api import S2FGAN
-from s2f_jax.encoder import to_ink
-from s2f_jax.evaluation import published
-from s2f_jax.training import rough
+from s2f_jax.evaluation import published, rough_sketches
+from s2f_jax.evaluation.baselines import ROUGH, Baseline
+from s2f_jax.evaluation.rough_sketches import FIELDS
 
-_FIELDS = "sketch", "image"
 _SHOWN = 6
-
-
-def _roughen(settings: tuple[Array, Array], sketches: Array, rows: Array) -> Array:
-    """A face's sketch depends on the seed and its row alone."""
-    seed, level = settings
-
-    def one(sketch: Array, row: Array) -> Array:
-        return rough.roughen(to_ink(sketch), jax.random.fold_in(jax.random.key(seed), row), level)
-
-    return jnp.where(jax.vmap(one)(sketches, rows), 0, 255).astype(jnp.uint8)
 
 
 def _faces(model: S2FGAN, sketches: np.ndarray) -> list[np.ndarray | None]:
@@ -46,24 +31,33 @@ def _faces(model: S2FGAN, sketches: np.ndarray) -> list[np.ndarray | None]:
     return list(map(dict(zip(read, drawn, strict=True)).get, range(len(sketches))))
 
 
-def table(test: HeldOut, models: Mapping[str, S2FGAN], networks: ScoringNets, side: int, roughness: float) -> Table:
-    rows, roughen = test.rows(_FIELDS), BatchMap(_roughen, (test.seed, float(roughness)))
+def table(
+    test: HeldOut,
+    models: Mapping[str, S2FGAN],
+    baselines: Sequence[Baseline],
+    networks: ScoringNets,
+    side: int,
+    roughness: float,
+) -> Table:
+    rows, roughen = test.rows(FIELDS), rough_sketches.roughener(test, roughness)
+    others = {baseline.name: baseline for baseline in baselines if baseline.has_rough}
     scorer, figures = Scorer(("FID", "KID", "IS"), networks, test, rows, side), list[Grid]()
 
     def measure(batch: Batch) -> tuple[Measured, list[Grid]]:
         sketches = roughen(batch["sketch"], batch["row"])
         made = {name: _faces(model, sketches) for name, model in models.items()}
+        made |= {name: list(other.faces(ROUGH, batch["row"])) for name, other in others.items()}
         shown = zip(batch["row"][:_SHOWN], batch["image"], sketches, *made.values(), strict=False)
         pictures = {test.data.ids[row]: columns for row, *columns in shown}
-        grid = Grid("Faces from rough sketches", ["photo", "sketch", *models], pictures)
+        grid = Grid("Faces from rough sketches", ["photo", "sketch", *made], pictures)
         return scorer.measure(made), [grid] if rows[0] in batch["row"] else []
 
     drawn = rows if scorer.measures_anything else rows[:0]
-    for measured, grids in batches.shared_map(measure, test.data, drawn, _FIELDS, "Drawing"):
+    for measured, grids in batches.shared_map(measure, test.data, drawn, FIELDS, "Drawing"):
         scorer.add(measured)
         figures += grids
     real = scorer.real_cells()
-    scores = {name: scorer.cells(name) for name in models} | ({"real photos": real} if real else {})
+    scores = {name: scorer.cells(name) for name in (*models, *others)} | ({"real photos": real} if real else {})
     refused = {name: len(rows) - count for name, count in scorer.counts.items() if count < len(rows)}
     notes = [f"{name} leaves out the sketches that it cannot read: {count:,}." for name, count in refused.items()]
     sketched = f"{test.data.sketches}, roughened after DeepPS at level {roughness:g}, and read as `faces sketch` does"

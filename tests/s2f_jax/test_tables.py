@@ -1,7 +1,11 @@
 """S2FGAN's tables, with a model and a classifier whose right answers are known."""
 
+import csv
+import shutil
+
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import special
 
 import s2f_jax
@@ -10,7 +14,7 @@ from face_core.classifier.evaluate import NamedClassifier
 from face_core.data import procedural
 from face_core.data.held_out import HeldOut
 from face_core.metrics import networks
-from s2f_jax.evaluation import edit_scores
+from s2f_jax.evaluation import baselines, edit_scores
 from tests import features, samples
 
 STORED = samples.ROOT / "tests/stored/version1/s2fgan/export"
@@ -62,6 +66,45 @@ def model():
     model = s2f_jax.S2FGAN.load(STORED)
     model.description["data"] = {**model.description["data"], "name": procedural.NAME, "digest": "procedural-100"}
     return model
+
+
+class Brightness:
+    """Sees every attribute in a bright picture."""
+
+    attributes, resolution = NAMES[::-1], 8
+
+    def __call__(self, faces):
+        return np.tile(faces.mean((1, 2, 3))[:, None] - 128, len(NAMES))
+
+
+@pytest.mark.slow
+def test_another_methods_edits_are_scored_in_the_directions_that_it_was_given(tmp_path):
+    count = baselines.write(tmp_path / "todo", TEST, NAMES, 0.3)
+    with (tmp_path / "todo/edits.csv").open() as table:
+        lines = list(csv.DictReader(table))
+    assert count == len(lines) == len(list(tmp_path.glob("todo/rough/*"))) == len(TEST.rows(edit_scores.FIELDS))
+    for name, sign in ("smiling", 1), ("young", -1):
+        (folder := tmp_path / "drawn" / name).mkdir(parents=True)
+        for line in lines:
+            Image.new("L", (20, 20), 128 + 100 * sign * int(line[name])).save(folder / f"{line['name']}.jpg")
+    baseline = baselines.Baseline(tmp_path / "drawn", TEST, NAMES)
+    assert baseline.edit_accuracy(NamedClassifier("", Brightness())) == {"smiling": 1, "young": 0}
+
+    next(folder.iterdir()).unlink()
+    for path, message in (tmp_path / "drawn", "young has no picture named"), (folder, "holds none of the folders"):
+        with pytest.raises(InputError, match=message):
+            baselines.Baseline(path, TEST, NAMES)
+
+
+@pytest.mark.slow
+def test_a_models_own_faces_score_the_same_from_a_folder(model, tmp_path):
+    weights = dict.fromkeys(networks.KNOWN, "none") | {"inception": features.saved(tmp_path, "inception2015", 16)}
+    s2f_jax.write_sketches({"m": model}, tmp_path / "todo")
+    shutil.copytree(tmp_path / "todo/rough", drawn := tmp_path / "drawn/rough")
+    for path in drawn.iterdir():
+        Image.fromarray(model(path)).save(path)
+    rows = s2f_jax.report({"m": model}, pictures=[drawn.parent], weights=weights).tables[0].rows
+    assert rows[str(drawn.parent)] == pytest.approx(rows["m"], rel=0.02)
 
 
 @pytest.mark.slow

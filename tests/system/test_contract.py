@@ -29,12 +29,21 @@ def compact():
     return config
 
 
+def small():
+    config = fm.get_config("small")
+    config.update(num_train_steps=4, log_every_steps=1)
+    config.data.procedural_faces, config.optimizer.schedule = 32, "constant"
+    config.model.update(resolution=32, stages=3, width=4, code_size=32, heads=2, feed_forward=8)
+    return config
+
+
 PLAIN = {"ada.p": 0.0, "ada.target": 0.0}
 PRACTICE = {"practice.sketches": 0.5, "practice.edits": 0.5, "losses.visible_edit": 1.0, "augment.rough": 0.5}
 PRACTICE |= {"model.layout_channels": 2, "losses.stillness": 1.0, "augment.outline": 0.5}
 MODELS = {
     "frankenmask": (lambda: fm.get_config("tiny"), fm_jax.train),
     "frankenmask_compact": (compact, fm_jax.train),
+    "frankenmask_small": (small, fm_jax.train),
     "detector": (lambda: detector.get_config("tiny"), fm_jax.train),
     "painter": (lambda: painter.get_config("tiny"), fm_jax.train),
     "parser": (lambda: parser.get_config("tiny"), fm_jax.train),

@@ -2,30 +2,11 @@
 
 import einops
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 
 from face_core.nn import Maps, convolution
 from face_core.nn.layers import Conv, rms_norm
-
-_QUIET = nn.initializers.variance_scaling(0.01, "fan_in", "normal")  # Each branch starts near zero.
-_HEAD_WIDTH = 32
-
-
-class _Block(nn.Module):
-    @nn.compact
-    def __call__(self, x: Maps) -> Maps:
-        inner = Conv(x.shape[-1], name="first")(nn.silu(rms_norm(x)))
-        return x + Conv(x.shape[-1], kernel_init=_QUIET, name="second")(nn.silu(rms_norm(inner)))
-
-
-class _Attention(nn.Module):
-    @nn.compact
-    def __call__(self, x: Maps) -> Maps:
-        projected, heads = Conv(3 * x.shape[-1], 1, name="inputs")(rms_norm(x)), max(1, x.shape[-1] // _HEAD_WIDTH)
-        queries, keys, values = einops.rearrange(projected, "b y x (n h c) -> n b (y x) h c", n=3, h=heads)
-        mixed = jax.nn.dot_product_attention(rms_norm(queries), rms_norm(keys), values, scale=2 / _HEAD_WIDTH**0.5)
-        return x + Conv(x.shape[-1], 1, _QUIET, name="output")(mixed.reshape(x.shape))
+from fm_jax.blocks import QUIET, AttentionBlock, ResidualBlock
 
 
 class UNet(nn.Module):
@@ -47,16 +28,16 @@ class UNet(nn.Module):
             x = einops.reduce(x, "b (y 2) (x 2) c -> b y x c", "mean") if level else x
             x = Conv(width, 1, name=f"down_{level}")(x)
             for block in range(depth):
-                x = _Block(name=f"encode_{level}_{block}")(x)
+                x = ResidualBlock(name=f"encode_{level}_{block}")(x)
                 if level == len(widths) - 1:
-                    x = _Attention(name=f"attend_{block}")(x)
+                    x = AttentionBlock(name=f"attend_{block}")(x)
             skips.append(x)
         for level in reversed(range(len(widths) - 1)):
             x = skips[level] + einops.repeat(
                 Conv(widths[level], 1, name=f"up_{level}")(x), "b y x c -> b (y 2) (x 2) c"
             )
             for block in range(self.depths[level]):
-                x = _Block(name=f"decode_{level}_{block}")(x)
+                x = ResidualBlock(name=f"decode_{level}_{block}")(x)
         x = convolution.interleave(Conv(4 * fine, 1, name="up")(rms_norm(x))) + Conv(fine, 1, name="skip")(inputs)
         x = nn.silu(Conv(fine, name="fine")(nn.silu(x)))
-        return Conv(self.outputs, 1, _QUIET, name="head")(x)[:, :side, :side].astype(jnp.float32)
+        return Conv(self.outputs, 1, QUIET, name="head")(x)[:, :side, :side].astype(jnp.float32)

@@ -29,11 +29,19 @@ class _Edit(NamedTuple):
     part: str
     mix: Mapping[str, float]
     parts_lips: bool = False
+    followers: tuple[str, ...] = ()  # Other parts that move with it, at strengths above zero.
+    gain: float = 1.0  # Of strengths above zero.
 
 
 # A flow is what one label adds when all others stay. That is faint where labels are noisy or come together.
 _EDITS = {
-    "smiling": _Edit("mouth", {"smiling": 1.1, "high_cheekbones": 0.8, "mouth_slightly_open": 0.7}, parts_lips=True),
+    "smiling": _Edit(
+        "mouth",
+        {"smiling": 1.5, "high_cheekbones": 0.9, "mouth_slightly_open": 0.58},
+        parts_lips=True,
+        followers=("eyes", "nose", "skin"),
+        gain=2.0,  # A strength of 1 then takes the data's mean straight face to about its mean open smile.
+    ),
     "mouth_slightly_open": _Edit("mouth", {"mouth_slightly_open": 1.0}, parts_lips=True),
     "big_lips": _Edit("mouth", {"big_lips": 4.0}),
     "big_nose": _Edit("nose", {"big_nose": 3.5}),
@@ -74,13 +82,14 @@ class Editor:
         self._runner, self._learned, self._shapes = runner, learned, jax.device_get(runner.params["shapes"])
         self.attributes = tuple(name for name in (*_EDITS, EYEGLASSES) if name in learned)
 
-    def _bend(self, amounts: np.ndarray, part: str) -> Bend:
-        rows = editing.part_weights(FACE, [part])
+    def _bend(self, amounts: np.ndarray, *parts: str) -> Bend:
+        rows = editing.part_weights(FACE, parts)
         velocities = np.tensordot(amounts, flows.by_attribute(self._shapes), 1) * rows[:, None, None, None]
         return Bend(velocities, 0 * velocities, amounts @ self._shapes["outline_by_attribute"] * rows[SKIN - 1])
 
-    def _by_attribute(self, name: str) -> Bend:
-        return self._bend(np.array([_EDITS[name].mix.get(label, 0) for label in self._learned]), _EDITS[name].part)
+    def _by_attribute(self, name: str, *parts: str) -> Bend:
+        edit = _EDITS[name]
+        return self._bend(np.array([edit.mix.get(label, 0) for label in self._learned]), *parts or [edit.part])
 
     def _variation(self, part: str, seed: int) -> Bend:
         """A random mix of the ways in which the part differs between people, brought to a set size."""
@@ -129,16 +138,19 @@ class Editor:
         areas = inner[:, codes.COLUMNS.home.areas][:, FEATURES.index("mouth")]
         opening = (areas - _SHUT_AREA).clip(0) / _OPENING_AREA
         for name in (name for name in _EDITS if name in strengths and name != _BANGS):
-            bend, amounts = self._by_attribute(name), _levelled(strengths[name])
+            strength = strengths[name] * np.where(strengths[name] > 0, _EDITS[name].gain, 1)
+            bend, amounts = self._by_attribute(name), _levelled(strength)
             if _EDITS[name].parts_lips:  # Shut lips cannot close further, nor wide ones open.
                 bend, parting = _split_mouth(bend)
                 room = (_MOST_OPENING - _ROOM_USED * opening).clip(_LEAST_ROOM)
-                amounts = _levelled(strengths[name], -_MOST_FROWN - _FROWN_GAINED * opening, room)
-                change = _levelled(strengths[name], -opening, room)
+                amounts = _levelled(strength, -_MOST_FROWN - _FROWN_GAINED * opening, room)
+                change = _levelled(strength, -opening, room)
                 bends.append(_times(change, parting))
                 opening = opening + change
                 inner[change > 0, codes.COLUMNS.shown] = inner[change > 0, codes.COLUMNS.presence]
             bends.append(_times(amounts, bend))
+            if followers := _EDITS[name].followers:
+                bends.append(_times(amounts.clip(0), self._by_attribute(name, *followers)))
         if EYEGLASSES in strengths:
             self._change_glasses(rows, strengths[EYEGLASSES])
         if _BANGS in strengths:

@@ -20,7 +20,7 @@ from fm_jax import networks
 from fm_jax.api import FrankenMask
 from fm_jax.architecture import KIND
 from fm_jax.compact import codes, reader_loss, shape_loss
-from fm_jax.compact.anatomy import GLASSES, SIDE
+from fm_jax.compact.anatomy import EYES, GLASSES, SIDE, ids
 from fm_jax.compact.edits import EYEGLASSES
 from fm_jax.evaluation import monitoring
 
@@ -68,7 +68,9 @@ def build_task(config: ConfigDict) -> Job:
         learned = params["shapes"] | {"glasses": None}  # A running mean, whose zero gradient need not be exchanged.
         gradient, _ = gradients.mean_gradient(shape_loss.loss, learned, shape_loss.pairs(rows, has), passes)
         gradient["glasses"] = jnp.zeros(codes.SIZE)
-        return _follow_glasses(state, rows, (has @ is_glasses) * (jnp.abs(batch["pose"][:, 0]) < _FRONTAL)), gradient
+        shows_eyes = jnp.isin(batch["mask"], ids(*EYES)).any((1, 2))  # Sunglasses would thicken the mean's bridge.
+        wearers = (has @ is_glasses) * shows_eyes * (jnp.abs(batch["pose"][:, 0]) < _FRONTAL)
+        return _follow_glasses(state, rows, wearers), gradient
 
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
         flip_key, key = jax.random.split(key)

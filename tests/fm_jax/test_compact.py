@@ -203,8 +203,17 @@ def test_an_attribute_changes_its_own_part_in_step_with_its_strength(fm, name, p
     edits = fm.edit(A, **{name: [-1, -0.5, 0, 0.5, 1]})
     assert (np.diff([amount(mask) for mask in edits]) > 0).all()
     np.testing.assert_array_equal(edits[2], A)
-    assert part == "skin" or min(measure.kept(mask, A, part) for mask in edits) == 1
+    alone = edits[:3] if name == "smiling" else edits  # A smile takes the cheeks along.
+    assert part == "skin" or min(measure.kept(mask, A, part) for mask in alone) == 1
     np.testing.assert_array_equal(fm.edit(A, **{name: 1}), edits[-1])
+
+
+def test_a_smile_moves_the_cheeks_and_the_nose_and_leaves_the_top_of_the_head(fm):
+    smile = fm.edit(A, smiling=1)
+    assert np.isin(smile, range(1, 13)).sum() > np.isin(A, range(1, 13)).sum() and area(smile, "nose") != area(
+        A, "nose"
+    )
+    np.testing.assert_array_equal(smile[:70], A[:70])
 
 
 @pytest.mark.parametrize("strength", [-2, 2])

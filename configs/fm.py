@@ -4,6 +4,8 @@ demo     python -m fm_jax.main --config=configs/fm.py
          A small model on procedural faces, or on `data.dir`. A few minutes on two cores.
 paper    python -m fm_jax.main --config=configs/fm.py:paper --config.data.dir=CelebAMask-HQ.zip
          The paper's network and recipe: 169 M parameters, 50 epochs. The paper reports a mask L1 of 0.0034.
+small    python -m fm_jax.main --config=configs/fm.py:small --config.data.dir=CelebAMask-HQ.zip
+         The paper's transformer between convolutions, with 3.6 M parameters. It also trains on swaps.
 compact  python -m fm_jax.main --config=configs/fm.py:compact --config.data.dir=CelebAMask-HQ.zip
          The shipped weights: a network of its own, with 1.9 M parameters. About an hour on two cores.
 tiny     For tests.

@@ -1,4 +1,4 @@
-"""FrankenMask with each part's code laid out as a coarse grid: the shipped `frankenmask`.
+"""FrankenMask with each part's code laid out as a coarse grid, as in `fm.py:small`.
 
 The paper flattens the encoder's last maps into a code, and draws from all the codes through one dense layer. Those two
 layers must learn each outline again at every place. Here they are convolutions, and the transformer is the paper's.
@@ -65,6 +65,6 @@ class GridDecoder(nn.Module):
 
 class GridNet(FrankenMaskNet):
     def setup(self) -> None:
-        self.encoder = GridEncoder(self.arch, self.dtype)
+        self.encoder = GridEncoder(self.arch, self.dtype)  # type: ignore[assignment]
         self.transformer = Transformer(self.arch, self.dtype)
-        self.decoder = GridDecoder(self.arch, self.dtype)
+        self.decoder = GridDecoder(self.arch, self.dtype)  # type: ignore[assignment]

@@ -33,7 +33,7 @@ FIELDS, KINDS = ("mask",), (KIND, *_OTHER_TASKS)
 def _training_logits(net: networks.Net, params: Tree, labels: Planes | Labels, dropout_keys: PRNGKeyArray) -> Logits:
     """Each example has its own key, so that dropout does not depend on how a batch is divided."""
     bound = fast.bind(net, {"params": params})
-    if not net.arch.encodes_parts:
+    if "encoder" not in params:
         return bound(labels)
 
     def relate(codes: Codes, key: PRNGKeyArray) -> Codes:

@@ -19,6 +19,11 @@ def blurred(picture: Array, sigma: Length) -> Array:
     return jnp.einsum("Yy,Xx,yx...->YX...", window, window, picture.astype(jnp.float32))
 
 
+def blurred_within(picture: Float[Array, "side side 3"], region: Region, sigma: Length) -> Float[Array, "side side 3"]:
+    """A blur that takes colours from the region alone."""
+    return blurred(picture * region[..., None], sigma) / (blurred(region, sigma)[..., None] + 1e-4)
+
+
 def grown(region: Region, pixels: Length) -> Region:
     """Wide shapes grow by `pixels`, and specks by less."""
     return region | (blurred(region, pixels / 2) > _TWO_SIGMAS)

@@ -38,11 +38,15 @@ def _are_alike(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
     return math.isclose(shape[0] * other[1], shape[1] * other[0], rel_tol=0.01)
 
 
+def _pieces_with(labels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The connected pieces of each label above zero that hold any of the `seeds`."""
+    pieces = measure.label(labels)
+    return (np.bincount(pieces[seeds], minlength=pieces.max() + 1) > 0)[pieces] & (labels > 0)
+
+
 def _joined_to_crop(canvas: np.ndarray) -> np.ndarray:
     """A piece that lies wholly in the margin is a neighbour's or the backdrop's, and no edit should touch it."""
-    pieces, inside = measure.label(canvas), slice(margin := (len(canvas) - SIDE) // 2, -margin)
-    is_joined = np.bincount(pieces[inside, inside].ravel(), minlength=pieces.max() + 1) > 0
-    return canvas * is_joined[pieces]
+    return canvas * _pieces_with(canvas, np.pad(np.ones((SIDE, SIDE), bool), (len(canvas) - SIDE) // 2))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -58,6 +62,7 @@ class Face:
     profile: bytes | None = None  # The ICC profile of the photo's pixels.
     views: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, repr=False)  # Canvases' labels, so far.
     find_others: Callable[[Photo, Crop], list[Crop]] | None = None
+    find_hair: Callable[[Photo, Crop, int], np.ndarray] | None = None  # As `parse`: all that may be hair.
     _masks: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @functools.cached_property
@@ -113,12 +118,13 @@ class Face:
     def with_mask(self, labels: np.ndarray) -> "Face":
         """The same face with true labels, of any size. They lie over the whole photo, or over the aligned crop."""
         (height, width), aligned = self.shape[:2], images.resize_labels(labels, SIDE, SIDE)
-        faces = [dataclasses.replace(self, known_mask=aligned)] * _are_alike(labels.shape, (1, 1))
+        told = dataclasses.replace(self, find_hair=None)
+        faces = [dataclasses.replace(told, known_mask=aligned)] * _are_alike(labels.shape, (1, 1))
         if _are_alike(labels.shape, (height, width)) and not (faces and self.is_whole_photo):
             scale = labels.shape[1] / width
             crop = Crop(scale * self.crop.centre, scale * self.crop.axis)
             views = {side: crop.widened(side / SIDE).cut_labels(labels, side) for side in CANVASES}
-            faces.append(dataclasses.replace(self, known_mask=views[CANVAS][INSIDE].copy(), views=views))
+            faces.append(dataclasses.replace(told, known_mask=views[CANVAS][INSIDE].copy(), views=views))
         if not faces:
             size = f"{labels.shape[1]} x {labels.shape[0]} px"
             raise PictureError(f"A mask of {size} fits neither {self.name} nor its square crop.", self.name)
@@ -133,9 +139,7 @@ class Face:
         alpha = None if self.alpha is None else cv2.resize(self.alpha[box], size, interpolation=cv2.INTER_AREA)
         crop = Crop(scale * (self.crop.centre - complex(box[1].start, box[0].start)), scale * self.crop.axis)
         crop = Crop.middle(*pixels.shape[:2]) if self.is_whole_photo else crop
-        return Face(
-            self.name, Photo(pixels), crop, self.mask, self.parse, alpha, self.profile, self.views, self.find_others
-        )
+        return dataclasses.replace(self, photo=Photo(pixels), crop=crop, known_mask=self.mask, alpha=alpha)
 
     @property
     def is_whole_photo(self) -> bool:
@@ -165,6 +169,21 @@ class Face:
             return int((on_rim & self.photo.covers(self.canvas_of(side), side)).sum()) > _WISP
 
         return next((side for side in CANVASES[:-1] if self.is_whole_photo or not is_cut(side)), CANVASES[-1])
+
+    @functools.cached_property
+    def stray_hair(self) -> np.ndarray:
+        """What else on the canvas may really be this person's hair. To leave hair behind is the worse mistake."""
+        if self.find_hair is None:
+            return np.zeros((CANVAS, CANVAS), bool)
+        if self.is_whole_photo:
+            stray = np.pad(self.find_hair(self.photo, self.crop, SIDE), MARGIN)
+        else:
+            stray = self.find_hair(self.photo, self.canvas, CANVAS)
+        for neighbour in self.neighbours:
+            stray &= self.canvas.cut_labels(neighbour.to_photo(neighbour.mask), CANVAS) == 0
+        is_hair = self.canvas_mask == _HAIR
+        is_body = _pieces_with((self.canvas_mask > 0) & ~is_hair, ~stray)  # A wisp may be labelled as an earring.
+        return _pieces_with(stray | is_hair | is_body, is_hair | is_body) & ~is_hair & ~is_body
 
     @property
     def canvas(self) -> Crop:

@@ -17,6 +17,7 @@ EYEGLASSES, _BANGS = "eyeglasses", "bangs"
 _MOST_STRENGTH = 3.0  # Strengths level off towards this, so that every one gives a face.
 _VARIATION = np.where(among(*FEATURES), 0.07, 0.04)[1:]  # The root mean square of a variation's velocities.
 _OUTLINE_VARIATION = 0.04
+_FOLLOWING = 0.6  # At the whole flow, a smile makes a face look fat.
 _MOUTH_ROWS = ids(*MOUTH) - 1
 _SHUT_AREA, _OPENING_AREA, _MOST_OPENING = 60.0, 330.0, 1.8  # A strength of 1 opens the mouth by about so many pixels.
 # A mouth that is already open has less room to open, and more to close. All were set by eye, in units of strength.
@@ -150,7 +151,7 @@ class Editor:
                 inner[change > 0, codes.COLUMNS.shown] = inner[change > 0, codes.COLUMNS.presence]
             bends.append(_times(amounts, bend))
             if followers := _EDITS[name].followers:
-                bends.append(_times(amounts.clip(0), self._by_attribute(name, *followers)))
+                bends.append(_times(_FOLLOWING * amounts.clip(0), self._by_attribute(name, *followers)))
         if EYEGLASSES in strengths:
             self._change_glasses(rows, strengths[EYEGLASSES])
         if _BANGS in strengths:

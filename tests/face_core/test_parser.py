@@ -66,6 +66,13 @@ def test_outside_the_photo_is_reflected_and_blurred():
     assert cut[:, :50].std() < 10 and cut[:, :50].mean() == pytest.approx(127, abs=5)
 
 
+def test_an_aligned_face_that_the_detector_misses_is_found_by_its_labels(upright, monkeypatch):
+    parser = fm_jax.Parser.load()
+    monkeypatch.setattr(parser.detector, "search", lambda photo: iter(()))
+    assert parser.find(aligned := upright.aligned(256)).is_whole_photo
+    assert not parser.faces(aligned[::-1]) and not parser.faces(aligned[:, 40:]) and not parser.faces(0 * aligned)
+
+
 def test_the_mask_lies_over_the_photo_and_the_aligned_one_as_celebas(parser, upright):
     mask = parser(samples.portrait())
     assert mask.shape == (512, 512) and mask.dtype == np.uint8

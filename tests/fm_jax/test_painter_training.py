@@ -13,16 +13,16 @@ from face_core import InputError
 from face_core.data import procedural
 from face_core.parts import FACE
 from face_core.photo.crops import Crop
-from fm_jax.photo.painter import lessons, model, pasting, repair, runner, scenes
+from fm_jax.photo.painter import close_ups, damage, lessons, model, pasting, repair, runner, scenes
 
 SIDE = 64
 DRAWN = procedural.dataset(16, SIDE).read(range(16), ["image", "mask"])
-FACES = lessons.Portrait(DRAWN["image"] / np.float32(127.5) - 1, DRAWN["mask"])
+FACES = scenes.Portrait(DRAWN["image"] / np.float32(127.5) - 1, DRAWN["mask"])
 HAIR, HAT = FACE.names.index("hair"), FACE.names.index("hat")
 
 
 def face(row):
-    return lessons.Portrait(FACES.photo[row], FACES.labels[row])
+    return scenes.Portrait(FACES.photo[row], FACES.labels[row])
 
 
 @jax.jit
@@ -37,6 +37,35 @@ def test_a_lesson_damages_only_what_the_painter_may_change(ours, theirs, seed):
     scene, real, *_ = jax.device_get(restoration(face(ours), face(theirs), seed))
     assert all(np.isfinite(field).all() for field in scene) and (scene.reach[scene.hole] == 1).all()
     np.testing.assert_array_equal(scene.photo[scene.reach == 0], real[scene.reach == 0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("part", "rows"), [("glasses", slice(26, 36)), ("mouth", slice(44, 50))])
+def test_a_close_up_hides_the_rare_part_and_nothing_far_from_it(part, rows):
+    labels, label = np.ones((SIDE, SIDE), np.uint8), FACE.names.index(part)
+    bare, labels[rows, 24:40] = face(1)._replace(labels=labels.copy()), label
+    lesson, noise = jax.jit(close_ups.lesson)(face(0)._replace(labels=labels), bare, jax.random.key(0))
+    is_part = lesson.scene.labels == label
+    assert noise.shape == is_part.shape == (SIDE // 2,) * 2 and is_part.sum() == (labels == label).sum()
+    assert lesson.scene.hole[is_part].all() and not lesson.scene.hole[0].any()
+
+
+def test_flat_cheeks_lose_their_folds_and_keep_the_lip_between_them():
+    labels, photo = np.ones((128, 128), np.uint8), np.zeros((128, 128, 3), np.float32)
+    labels[70:84, 44:84] = FACE.names.index("mouth")
+    photo[55:80, 36:39] = photo[55:66, 63:66] = -0.5
+    faces = scenes.Portrait(photo, labels), scenes.Portrait(0 * photo, labels)
+    folded, flat = jax.jit(lambda *faces: damage.with_and_without_folds(*faces, damage.fold_zone(faces[0].labels)))(
+        *faces
+    )
+    assert np.ptp(folded[70, 33:42]) > 0.3
+    assert np.ptp(flat[70, 33:42]) < 0.02 and flat[60, 64, 0] == -0.5
+
+
+def test_strands_run_down_the_forehead():
+    noise = np.asarray(jax.jit(scenes.strand_noise, static_argnums=1)(jax.random.key(0), 256))
+    down, across = (np.abs(np.diff(noise[60:110, 108:148], axis=axis)).mean() for axis in (0, 1))
+    assert 0.8 < noise.std() < 1.2 and across > 4 * down
 
 
 @pytest.mark.slow
@@ -76,6 +105,25 @@ def test_a_hole_in_a_grainy_backdrop_gets_its_grain():
     assert 3 < pixels[22:42, 22:42].std() < 8 and (pixels == request.photo)[kept > 0].all()
 
 
+@pytest.mark.parametrize(("grain", "halo"), [(0, 0), (0.3, 0.05)])
+def test_a_halo_fades_on_a_plain_backdrop_and_the_person_is_left_as_painted(grain, halo):
+    labels, hole = (np.pad(np.ones((side, side), np.uint8), (SIDE - side) // 2) for side in (10, 30))
+    photo = np.random.default_rng(0).normal(0, grain, (SIDE, SIDE, 3)).astype(np.float32)
+    scene = scenes.Scene(photo, hole > 0, photo, hole > 1, labels, hole / 1)
+    picture = jax.jit(model.calmed)(scene, np.full_like(photo, 0.05))
+    np.testing.assert_allclose([picture[20, 32, 0], picture[32, 32, 0]], [halo, 0.05], atol=0.004)
+
+
+@pytest.mark.parametrize("is_lent", [False, True])
+def test_painted_hair_gets_fine_strands_in_a_large_photo_and_a_donors_does_not(is_lent):
+    pixels, small = np.full((400, 400, 3), 100, np.uint8), np.full((SIDE, SIDE, 3), 100, np.uint8)
+    nowhere, gain = np.zeros((SIDE, SIDE), bool), np.zeros(small.shape, np.float32)
+    where = runner.Regions(np.full((SIDE, SIDE), HAIR, np.uint8), nowhere, ~nowhere, nowhere | is_lent, nowhere)
+    painting = model.Painting(small / np.float32(127.5) - 1, gain, gain)
+    pasting.paste(pixels, Crop.middle(400, 400), runner.Request(small, small, where, False), painting, pixels.copy())
+    assert (pixels[100:300, 100:300].std() > 5) != is_lent
+
+
 def test_partners_are_other_faces_that_are_turned_alike():
     labels = np.ones((6, 16, 16), np.uint8)
     for row, column in enumerate([2, 13, 7, 3, 8, 12]):
@@ -94,7 +142,7 @@ def test_the_repair_sees_nothing_under_the_old_hair_and_adds_no_accessory():
 
 
 @pytest.mark.parametrize(
-    "change", [{"model.resolution": 48}, {"model.width": 1}, {"init_from": "nowhere"}, {"paint_every": 3}]
+    "change", [{"model.resolution": 48}, {"model.width": 1}, {"init_from": "nowhere"}, {"whole_every": 3}]
 )
 def test_bad_settings_are_refused_before_anything_is_written(change, tmp_path):
     config = presets.get_config("tiny")

@@ -1,5 +1,7 @@
 """How a donor's hair is laid on a head, on plain shapes."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,14 @@ def test_hair_in_the_margin_counts_only_if_it_is_joined_to_the_heads():
     parsed[20:140, 300:340] = parsed[200:400, :60] = HAIR
     labels = Face("", face.photo, face.crop, parsed[INSIDE], lambda *_: parsed).canvas_mask
     assert (labels[20:140, 300:340] == HAIR).all() and not labels[:, :60].any()
+
+
+def test_doubtful_backdrop_is_stray_hair_only_if_it_touches_the_person_and_no_mask_was_given():
+    ponytail, lamp = np.zeros((2, CANVAS, CANVAS), bool)
+    ponytail[400:600, 200:240] = lamp[100:200, 520:560] = True
+    face = dataclasses.replace(head(), find_hair=lambda *_: ponytail | lamp | (head().canvas_mask == HAIR))
+    np.testing.assert_array_equal(face.stray_hair, ponytail)
+    assert not face.with_mask(face.mask).stray_hair.any()
 
 
 def test_only_a_hidden_ear_is_borrowed_and_a_hat_stays():

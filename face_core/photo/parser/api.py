@@ -1,17 +1,19 @@
 """Finds faces in a photo and labels their parts."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
 from face_core.errors import InputError, NoFaceError, PictureError, notify
-from face_core.io import PathLike, batching, bundle, images, profiles
+from face_core.io import PathLike, batching, bundle, images, masks, profiles
 from face_core.io.stored_model import StoredModel
 from face_core.nn import pictures, precision
 from face_core.parts import FACE, Classes
@@ -23,11 +25,23 @@ from face_core.runtime import parallel
 from face_core.runtime.caches import LRUCache
 
 PhotoLike = np.ndarray | Image.Image | PathLike | Face
-_TILE, _REMEMBERED_VIEWS = 256, 8
+_TILE, _REMEMBERED_VIEWS = 256, 16
+_LEAST_HAIR_ODDS = 0.05  # Ponytails and frizz that the labels miss reach this, and most backdrops do not.
 # From near, large hair can pass for a backdrop or a neighbour's. One view is mirrored, so that their errors differ.
 _WIDER_VIEWS = dict(zip((SIDE, *CANVASES), [CANVASES[:2], CANVASES[1:2], CANVASES[2:], ()], strict=True))
 _MIRRORED_CANVAS = CANVASES[1]
+# Where CelebA-HQ's crop puts a face's features, as shares of its side, and the least share of its area that each takes.
+_ALIGNED_ROWS = {("eyes", "glasses"): 0.48, ("brows", "glasses"): 0.44, ("nose",): 0.59, ("mouth",): 0.74}
+_ROW_LEEWAY, _LEAST_FEATURE = 0.06, 0.0008
 _IN_FACE = np.isin(range(len(FACE)), FACE.select_distinct(["skin", "nose", "eyes", "brows", "mouth", "glasses"]))
+
+
+def _is_aligned_face(mask: np.ndarray) -> bool:
+    rows = (masks.plane(mask, FACE.select_distinct(parts)).nonzero()[0] / len(mask) for parts in _ALIGNED_ROWS)
+    return all(
+        len(found) > _LEAST_FEATURE * mask.size and abs(found.mean() - wanted) < _ROW_LEEWAY
+        for found, wanted in zip(rows, _ALIGNED_ROWS.values(), strict=True)
+    )
 
 
 @jax.jit
@@ -80,8 +94,7 @@ class Parser(StoredModel):
         """
         items, names, batched = batching.pictures(photo, "The photo")
         faces = (self.find(item, face, name) for item, name in zip(items, names, strict=True))
-        masks = [found.mask if aligned else found.photo_mask() for found in faces]
-        return batching.collect(masks, batched)
+        return batching.collect([found.mask if aligned else found.photo_mask() for found in faces], batched)
 
     def find(self, photo: PhotoLike, face: int | None = None, name: str = "The photo") -> Face:
         """Returns a `Face` of `photo`, which may stand wherever a photo does. `face` counts from 1, the largest.
@@ -119,15 +132,21 @@ class Parser(StoredModel):
         photo, middle = Photo(pixels), Crop.middle(*pixels.shape[:2])
 
         def framed(crop: Crop) -> Face:
-            others = self.detector.beside if self.classes.is_face else None
-            return Face(name, photo, crop, None, self._parse, alpha, profiles.of_rgb(picture), find_others=others)
+            face = Face(name, photo, crop, None, self._parse, alpha, profiles.of_rgb(picture))
+            if not self.classes.is_face:
+                return face
+            return dataclasses.replace(face, find_others=self.detector.beside, find_hair=self._possible_hair)
 
         if not self.classes.is_face:
             yield [framed(middle)]
             return
+        batch = None
         for batch in self.detector.search(photo):
             crops = (face.crop for face in batch if not face.is_drawn)
             yield [framed(middle if photo.is_aligned_to(crop) else crop) for crop in crops]
+        if batch is None and photo.is_aligned_to(middle) and middle.side >= 2 * SMALLEST_FACE:
+            face = framed(middle)  # The detector misses some profiles that the parser labels well.
+            yield [face] if _is_aligned_face(face.mask) else []
 
     def evaluate(self, data: PathLike | None = None, split: str | None = None) -> dict[str, Any]:
         """Returns pixel accuracy, each class's IoU and mIoU on the aligned test photos of `split` in `data`."""
@@ -159,19 +178,28 @@ class Parser(StoredModel):
             return self._cached_logits(pixels[:, ::-1])[:, ::-1].take(self.classes.mirrored(), -1)
         return self._cached_logits(pixels)
 
-    def _parse(self, photo: Photo, crop: Crop, side: int) -> np.ndarray:
-        """Labels a photo's middle square at any `side`, or else a face's crop or canvas of that side.
-
-        It sums several views: mirrored, where the classes say what a mirror does, and wider, where the photo has more.
-        """
+    def _voted_logits(self, photo: Photo, crop: Crop, side: int) -> np.ndarray | None:
+        """The mean of several views: mirrored, where the classes say what a mirror does, and wider ones."""
         is_square = crop == Crop.middle(*photo.pixels.shape[:2])
         sees_wider = not is_square and self.description.get("sees_wide_views", False)  # If it was trained on them.
         if side > CANVASES[0] and not (is_square or sees_wider):
-            return np.zeros((side, side), np.uint8)
-        logits = self._view(photo, crop, sees_wider and side == _MIRRORED_CANVAS)
+            return None
+        votes = [self._view(photo, crop, sees_wider and side == _MIRRORED_CANVAS)]
         if (side == SIDE or not sees_wider) and not self.classes.is_numbered:
-            logits = logits + self._view(photo, crop, True)
+            votes.append(self._view(photo, crop, True))
         for wider in _WIDER_VIEWS[side] if sees_wider else ():
             view = self._view(photo, crop.widened(wider / side), wider == _MIRRORED_CANVAS)
-            logits = logits + np.asarray(_outline_votes(view, wider / side))
-        return np.ascontiguousarray(_labels_at(logits, side))
+            votes.append(np.asarray(_outline_votes(view, wider / side)))
+        return sum(votes[1:], votes[0]) / len(votes)
+
+    def _parse(self, photo: Photo, crop: Crop, side: int) -> np.ndarray:
+        """Labels a photo's middle square at any `side`, or else a face's crop or canvas of that side."""
+        logits = self._voted_logits(photo, crop, side)
+        return np.zeros((side, side), np.uint8) if logits is None else np.ascontiguousarray(_labels_at(logits, side))
+
+    def _possible_hair(self, photo: Photo, crop: Crop, side: int) -> np.ndarray:
+        if (logits := self._voted_logits(photo, crop, side)) is None:
+            return np.zeros((side, side), bool)
+        return cv2.resize(logits[..., FACE.names.index("hair")] - logits.max(-1), (side, side)) > np.log(
+            _LEAST_HAIR_ODDS
+        )

@@ -27,6 +27,7 @@ from fm_jax.photo.warp.outlines import INNER_MOUTH
 _GLASSES = FACE.names.index("glasses")
 _WORN = ids("hair", "hat", "glasses", "earring", "necklace", "cloth")  # These take their donor's colours too.
 _MISFIT = 5  # The radius of a mismatch between two masks that is more than a warp's imprecision.
+_HAIRLINE = 22  # Skin shows through this much of it, and would lend its colour to new hair.
 _FINEST_HINT = 2304  # Pixels. It bounds the memory that a large photo takes.
 
 
@@ -113,6 +114,8 @@ class Painter(StoredModel):
         labels = inset(edit.mask, np.where(given > 0, given, labels))
         stale, covered = (masks.plane(mask, replaced) | misfit for mask in (shown, labels))
         labels = np.where(stale | covered, labels, shown)
+        is_inner_hair = (labels == HAIR) & ~regions.grown(labels == 0, _HAIRLINE)
+        covered |= regions.grown(misfit & (labels == HAIR), _HAIRLINE) & is_inner_hair
         is_donorless = _GLASSES in replaced and not (given == _GLASSES).any()
         glasses = ((shown == _GLASSES) | (labels == _GLASSES)) & is_donorless
         planes = map(self._reduced, (labels, stale, covered, given > 0, glasses))
@@ -122,11 +125,13 @@ class Painter(StoredModel):
     def _put_on_wig(self, pixels: np.ndarray, target: Face, shown: np.ndarray, wearer: Face) -> np.ndarray:
         """Works on a canvas that holds both heads of hair, and gives its new labels. `shown` labels the usual one."""
         side = CANVAS if target.is_whole_photo else max(target.head_side, wearer.head_side)
+        stray = self._reduced(np.pad(target.stray_hair & (shown == target.canvas_mask), (side - CANVAS) // 2))
         shown, canvas = inset(shown, target.mask_of(side)), target.canvas_of(side)
         wig = wigs.place(target, shown, wearer, self._hint_side(target, side))
         wig = wig._replace(labels=self._reduced(wig.labels), is_seen=self._reduced(wig.is_seen))
         old = self._reduced(shown)
         draft = wigs.draft(old, wig, target.photo.covers(canvas, len(old)))
+        draft = draft._replace(removed=draft.removed | stray & (draft.labels == old))
         labels = np.asarray(runner.repaired(self._repairer, self._params[REPAIR], jax.device_put(draft)))
         stale = draft.removed | (old == HAIR)
         is_lent = (labels == wig.labels) & masks.plane(labels, ids(*UNCOVERED)) & (stale | (labels != old))
@@ -150,6 +155,7 @@ class Painter(StoredModel):
         if target.is_whole_photo:  # Its margin is only a reflection.
             where, hint = jax.tree.map(_without_margin, (where, hint))
         frame = target.crop.widened((side := len(where.labels)) / self.resolution)
-        request = runner.Request(Photo(pixels).cut(frame, side), pasting.resized(hint, side), where, moves_cheeks)
+        pictures = Photo(pixels).cut(frame, side), pasting.resized(hint, side)
+        request = runner.Request(*pictures, where, moves_cheeks, self.resolution / side)
         painting = runner.painted(self._painter, self._params[KIND], request)
         pasting.paste(pixels, frame, request, painting, pasting.resized(hint, min(len(hint), round(frame.side))))

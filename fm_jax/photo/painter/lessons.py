@@ -12,12 +12,13 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from face_core.data.colours import Photo, graded
-from face_core.nn.filters import Region, blurred, grown, shrunk, smooth_noise, spread
+from face_core.nn.filters import blurred, grown, shrunk, smooth_noise, spread
 from face_core.parts import FACE
-from fm_jax.photo.painter import scenes
+from fm_jax.photo.painter import damage, scenes
 from fm_jax.photo.painter.repair import Draft
-from fm_jax.photo.painter.scenes import Mask, Scene, Shares, plane
+from fm_jax.photo.painter.scenes import Mask, Portrait, Scene, Shares, plane
 
+BORROWED, DRAWN, RESHAPED, KEPT, ANY = range(5)
 # How often a part is borrowed from a donor, is drawn from nothing, and is drawn only where its shape has changed.
 _EDITS = {
     "hair": (0.55, 0.03, 0.36),
@@ -34,16 +35,12 @@ _EDITS = {
     "neck": (0, 0, 0.05),
     "cloth": (0.08, 0.02, 0.05),
 }
-_GRADED_SHARE, _SUNGLASSES_SHARE = 0.3, 0.25
+_GRADED_SHARE, _SUNGLASSES_SHARE, _PLAIN_SHARE = 0.3, 0.25, 0.3
 _CUT_SHARE, _DEEPEST_CUT = 0.15, 0.2  # For each edge of the donor's frame.
 _STRAY_SHARE, _BLIND_SHARE = 0.4, 0.3  # Of drafts with hair that is not the head's, and with patches that are hidden.
 _LENT_SHARE = 0.7  # Of lessons in which what hair hid is partly hinted.
+_FOLD_WEIGHT = 5  # Left to the critic, cheeks get blotches. The mean fold looks better.
 _MISFIT = 0.045  # The farthest that placed hair lies from the real, as a share of the side.
-
-
-class Portrait(NamedTuple):
-    photo: Photo
-    labels: Mask
 
 
 class Lesson(NamedTuple):
@@ -81,37 +78,8 @@ def draft(face: Portrait, other: Portrait, is_swap: Array, key: PRNGKeyArray) ->
     return Draft(face.labels, ours | theirs & ~is_swap, jnp.where(is_swap, theirs, bent) & is_seen, is_seen)
 
 
-def _in_other_light(photo: Photo, strength: Array, key: PRNGKeyArray) -> Photo:
-    cast_key, shading_key = jax.random.split(key)
-    log_gain = 0.07 * jax.random.normal(cast_key, (3,)) + 0.3 * smooth_noise(shading_key, len(photo), 2)
-    return ((photo + 1) * jnp.exp(strength[..., None] * log_gain) - 1).clip(-1, 1)
-
-
-def _on_other_backdrop(photo: Photo, part: Region, backdrop: Photo) -> Photo:
-    """Near the outline, a pixel's place between the part's colour and its backdrop's says how much shows through."""
-    front, back, depth = spread(photo, shrunk(part, 3)), spread(photo, ~grown(part, 2)), blurred(part, 4)
-    along, contrast = (((front - back) * (colours - back)).sum(-1) for colours in (photo, front))
-    matte = ((along + 0.1 * blurred(part, 1)) / (contrast + 0.1)).clip((5 * depth - 4).clip(0), (3 * depth).clip(0, 1))
-    return (photo + (1 - matte[..., None]) * (backdrop - back)).clip(-1, 1)
-
-
-def _with_traces(photo: Photo, other: Portrait, removed: Region, key: PRNGKeyArray) -> Photo:
-    """Adds the shadow and the loose strands that a removed part leaves around it."""
-    shadow, strands, width = jax.random.uniform(key, (3,))
-    shaded = (photo + 1) * (1 - shadow * blurred(removed, 3 + 5 * width)[..., None]) - 1
-    backdrop = plane(other.labels, "background")
-    near = (6 * blurred(removed, 3 + 9 * width)).clip(0, 1) * backdrop
-    return shaded + (1.5 * strands).clip(0, 1) * near[..., None] * (other.photo - spread(other.photo, backdrop))
-
-
-def _with_flat_cheeks(photo: Photo, labels: Mask, amount: Array) -> Photo:
-    skin = plane(labels, "skin")[..., None]
-    fine, coarse = (blurred(photo * skin, sigma) / (blurred(skin, sigma) + 1e-4) for sigma in (1, 9))
-    return photo - amount * scenes.cheeks(labels)[..., None] * skin * (fine - coarse)
-
-
 def _choose_edits(key: PRNGKeyArray) -> Array:
-    """For each class: 0 if it is borrowed, 1 if drawn from nothing, 2 if reshaped and 3 if left alone."""
+    """For each class: `BORROWED`, `DRAWN`, `RESHAPED` or `KEPT`."""
     limits, owners = np.zeros((len(FACE), 3)), np.zeros(len(FACE), int)
     for index, (part, shares) in enumerate(_EDITS.items()):
         limits[list(FACE.select(part))], owners[list(FACE.select(part))] = np.cumsum(shares), index
@@ -123,36 +91,42 @@ def _grade(photo: Photo, key: PRNGKeyArray) -> Photo:
     return graded(photo, key, jax.random.bernoulli(jax.random.fold_in(key, 1), _GRADED_SHARE))
 
 
-def restoration(face: Portrait, other: Portrait, rough: Draft, key: PRNGKeyArray) -> Lesson:
+def restoration(face: Portrait, other: Portrait, rough: Draft, key: PRNGKeyArray, wanted: Array | int = ANY) -> Lesson:
+    """`wanted` has each class's edit, where that is not left to chance."""
     edit_key, grade_key, light_key, trace_key, patch_key, draw_key = jax.random.split(key, 6)
-    caution, relit, flat, rim, dark, tint, lent = jax.random.uniform(draw_key, (7,))
-    edits, labels, real = _choose_edits(edit_key), face.labels, _grade(face.photo, grade_key)
+    caution, relit, rim, dark, tint, lent, plain = jax.random.uniform(draw_key, (7,))
+    face = face._replace(photo=damage.on_plain_backdrop(face, plain < _PLAIN_SHARE))
+    edits = jnp.where(wanted == ANY, _choose_edits(edit_key), wanted)
+    labels, moves_cheeks = face.labels, edits[FACE.names.index("mouth")] < RESHAPED
+    cheeks = moves_cheeks * damage.fold_zone(labels)
+    real, unsmiling = (_grade(photo, grade_key) for photo in damage.with_and_without_folds(face, other, cheeks))
     ours, theirs = edits[labels], edits[other.labels]
     patches = smooth_noise(patch_key, len(labels), 3, 2)
     is_changed = (labels != other.labels) & (patches[..., 0] > -0.3)
-    covered, stale = ((edit < 2) | (edit == 2) & is_changed for edit in (ours, theirs))
+    covered, stale = ((edit < RESHAPED) | (edit == RESHAPED) & is_changed for edit in (ours, theirs))
     hole = scenes.hole(labels, stale, covered, 0.5 + 1.5 * caution**2)
 
     is_bared = grown(stale & plane(other.labels, "hair"), 3) & plane(labels, *scenes.UNCOVERED) & hole
     is_lent = is_bared & (lent < _LENT_SHARE) & (patches[..., 1] > -0.5)
-    is_hair, is_borrowed = plane(labels, "hair"), (ours == 0) | is_lent
-    hint = _on_other_backdrop(face.photo, is_borrowed, spread(other.photo, theirs != 0))
-    hint = _in_other_light(hint, relit * jnp.where(is_hair, 0.6, 1.5), light_key)
+    is_hair, is_borrowed = plane(labels, "hair"), (ours == BORROWED) | is_lent
+    hint = damage.on_other_backdrop(face.photo, is_borrowed, spread(other.photo, theirs != BORROWED))
+    hint = damage.in_other_light(hint, relit * jnp.where(is_hair, 0.6, 1.5), light_key)
     is_hinted = scenes.hinted(is_borrowed & (rough.hair | ~is_hair), is_borrowed)
 
     # Where glasses come or go without a donor, the eyes behind the lenses are a hint, unless those were dark.
     wears, wore = plane(labels, "glasses"), plane(other.labels, "glasses")
     lenses = scenes.lenses(labels, jnp.where(wears.any(), wears, wore), scenes.RIM + 3 * rim - 1)
-    lenses &= edits[FACE.names.index("glasses")] == 1
+    lenses &= (is_donorless := edits[FACE.names.index("glasses")] == DRAWN)
+    frames = wears & ~lenses & is_donorless
     clearness = jnp.where(wears.any(), 1, jnp.where(dark < _SUNGLASSES_SHARE, 0.3 * tint, 1 - 0.2 * tint))
     glints = 0.4 * tint * ~wears.any() * (other.photo - blurred(other.photo, 3))
     hint = jnp.where(lenses[..., None], (real + 1) * clearness - 1 + glints, hint)
+    hint = jnp.where(frames[..., None], scenes.mean_colour(real, frames), hint)
 
-    moves_cheeks = edits[FACE.names.index("mouth")] < 2
     reach = scenes.reach(labels, hole, moves_cheeks)
-    damaged = _with_traces(_with_flat_cheeks(real, labels, moves_cheeks * flat**0.5), other, stale, trace_key)
-    photo = real + reach[..., None] * (damaged - real)
-    return Lesson(Scene(photo, hole, hint, is_hinted | lenses, labels, reach), real, real, jnp.ones(reach.shape))
+    damaged = damage.with_traces(Portrait(unsmiling, labels), other, stale, trace_key)
+    scene = Scene(real + reach[..., None] * (damaged - real), hole, hint, is_hinted | lenses | frames, labels, reach)
+    return Lesson(scene, real, real, 1 + _FOLD_WEIGHT * cheeks)
 
 
 def swap(face: Portrait, other: Portrait, rough: Draft, labels: Mask, key: PRNGKeyArray) -> Lesson:
@@ -162,5 +136,5 @@ def swap(face: Portrait, other: Portrait, rough: Draft, labels: Mask, key: PRNGK
     reach = scenes.reach(labels, hole, jnp.array(False))
     scene = Scene(real, hole, other.photo, scenes.hinted(rough.hair, is_hair), labels, reach)
     wanted = jnp.where(hole[..., None], _grade(other.photo, key), real)
-    is_kept = ~grown(hole, 2) * jnp.where(grown(rough.removed, 12), 0.3, 1)  # The old hair's strands may go.
+    is_kept = ~grown(hole, 2) * jnp.where(grown(rough.removed, 30), 0.2, 1)  # The old hair's strands may go.
     return Lesson(scene, real, wanted, is_kept + shrunk(rough.hair & is_hair, 5))

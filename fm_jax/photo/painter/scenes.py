@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, UInt8
+from jax.scipy import ndimage
+from jaxtyping import Array, Float, PRNGKeyArray, UInt8
 
 from face_core.data.colours import Photo
 from face_core.nn.filters import Length, Region, blurred, grown, shrunk
@@ -15,8 +17,14 @@ FEATURES = "nose", "eyes", "brows", "mouth"
 UNCOVERED = "ears", "neck", "eyes", "brows"  # Where a swap of hair bares these, the donor's are a hint.
 _STRAYS_ON_BACKDROP, _STRAYS_ELSEWHERE = 7, 3  # How far a removed part's loose hairs and blur go past its label.
 _FRINGE = 2  # Of a borrowed part: its strands, with the donor's backdrop between them.
-_SHADOW_SIGMA, _STRANDS_SIGMA, _CHEEK_SIGMA = 8, 13, 20
+_SHADOW_SIGMA, _STRANDS_SIGMA, _CHEEK_SIGMA = 8, 20, 20
+_CROWN, _STRAND_LENGTH, _STRANDS_PER_RADIAN = 0.7, 0.086, 80  # The first two are shares of the crop.
 RIM = 5  # Of a pair of glasses. What lies inside it shows the eyes.
+
+
+class Portrait(NamedTuple):
+    photo: Photo
+    labels: Mask
 
 
 class Scene(NamedTuple):
@@ -51,6 +59,32 @@ def lenses(labels: Mask, glasses: Region, rim: Length = RIM) -> Region:
     return glasses & shrunk(glasses | plane(labels, "eyes"), rim)
 
 
+def mean_colour(photo: Photo, region: Region) -> Float[Array, "3"]:
+    return (photo * region[..., None]).sum((0, 1)) / (region.sum() + 1e-3)
+
+
+def strand_noise(key: PRNGKeyArray, side: int, crop_share: Length = 1.0, fineness: float = 1.0) -> Shares:
+    """Normal noise in streaks that fan out from above the middle of a picture, as hair does from the crown."""
+    y, x = jnp.indices((side, side)) - side / 2
+    y += _CROWN * crop_share * side
+    places = fineness * jnp.stack(
+        [jnp.hypot(y, x) / (crop_share * side * _STRAND_LENGTH), (jnp.arctan2(x, y) + jnp.pi) * _STRANDS_PER_RADIAN]
+    )
+    table = jax.random.normal(key, (64, 1024))
+    thin, thick = (ndimage.map_coordinates(table, list(places / n), 1, "mirror") for n in (1, 3))
+    return thin + thick
+
+
+def with_ragged_ends(labels: Mask, is_drawn: Region, strands: Shares) -> Mask:
+    """Where hair is drawn down to the skin, the lighter strands end sooner. A mask's own edge is a blunt cut."""
+    is_gap = (
+        is_drawn
+        & plane(labels, "hair")
+        & (blurred(plane(labels, "skin", "brows"), 7) > 0.42 - 0.2 * strands.clip(max=1.8))
+    )
+    return jnp.where(is_gap, jnp.uint8(FACE.names.index("skin")), labels)
+
+
 def cheeks(labels: Mask) -> Shares:
     """The skin that folds when the mouth opens."""
     near = (25 * blurred(plane(labels, "mouth"), _CHEEK_SIGMA) - 0.3).clip(0, 1)
@@ -59,7 +93,7 @@ def cheeks(labels: Mask) -> Shares:
 
 def reach(labels: Mask, hole: Region, moves_cheeks: Array) -> Shares:
     """1 in the hole, and fading to exactly 0 where shadows and strands end. Eyes that show stay the person's own."""
-    strands = blurred(hole, _STRANDS_SIGMA) * blurred(plane(labels, "background", "cloth"), 3)
+    strands = 2.5 * blurred(hole, _STRANDS_SIGMA) * blurred(plane(labels, "background", "cloth"), 3)
     near = (4 * jnp.maximum(blurred(hole, _SHADOW_SIGMA), strands) - 0.1).clip(0, 1)
     near = jnp.maximum(near, moves_cheeks * cheeks(labels))
     return jnp.maximum(hole, near * (1 - 2 * blurred(plane(labels, "eyes"), 1.5)).clip(0))

@@ -1,5 +1,8 @@
 """The painter's training, together with the mask repair's and a critic's, on the shared loop."""
 
+import functools
+from collections.abc import Callable
+
 import einops
 import jax
 import jax.numpy as jnp
@@ -15,16 +18,17 @@ from face_core.parts import FACE
 from face_core.training import gradients, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree, means
-from fm_jax.photo.painter import lessons, model, repair
+from fm_jax.photo.painter import close_ups, lessons, model, repair, scenes
 from fm_jax.photo.painter.api import Painter
-from fm_jax.photo.painter.lessons import Lesson, Portrait
+from fm_jax.photo.painter.lessons import Lesson
 from fm_jax.photo.painter.model import FIELDS, KIND, REPAIR
-from fm_jax.photo.painter.scenes import plane
+from fm_jax.photo.painter.scenes import Portrait, plane
 
 Pairs = tuple[Portrait, Portrait, Array, PRNGKeyArray]  # Faces, their partners, which are swaps, and a key for each.
 _RARE = "eyeglasses", "bangs", "bald"
 _FEATURE_WEIGHT = 4  # Teeth, eyes and glasses are small, and they are what people look at.
-_MARGIN_SHARE = 5 / 16  # The repair runs on a face's wider canvas, so it trains at any place in one.
+_CLOSE_VIEW, _LEAST_VIEW = 3 / 8, 16  # What the critic sees of a close-up: a share of the side, and pixels.
+_MARGIN_SHARE = 1 / 2  # The repair runs on a face's wider canvas, so it trains at any place in one.
 
 
 def _repair_logits(net: repair.RepairNet, params: Tree, drafts: repair.Draft, keys: PRNGKeyArray) -> Maps:
@@ -37,14 +41,17 @@ def _repair_logits(net: repair.RepairNet, params: Tree, drafts: repair.Draft, ke
     return jax.vmap(lambda x, corner: jax.lax.dynamic_slice(x, (*corner, 0), (side, side, len(FACE))))(logits, corners)
 
 
-def _critic_view(maps: Maps, side: int, key: PRNGKeyArray) -> Array:
-    """Half the views show all of one picture, reduced. The rest show a window, where its last channel is high."""
+def _window(maps: Maps, key: PRNGKeyArray, side: int) -> Array:
+    """A view for the critic, most often of where the last channel is high."""
+    place = jnp.divmod(jax.random.categorical(key, 2 * jnp.log(maps[..., -1].ravel() + 1e-6)), len(maps))
+    corner = (jnp.stack(place) - side // 2).clip(0)
+    return jax.lax.dynamic_slice(maps, (*corner, 0), (side, side, maps.shape[-1]))
+
+
+def _window_or_all(maps: Maps, key: PRNGKeyArray, side: int) -> Array:
     choice_key, place_key = jax.random.split(key)
     reduced = einops.reduce(maps, "(y i) (x j) c -> y x c", "mean", y=side, x=side)
-    place = jnp.stack(jnp.divmod(jax.random.categorical(place_key, 2 * jnp.log(reduced[..., -1].ravel() + 1e-6)), side))
-    corner = (place * len(maps) // side - side // 2).clip(0)
-    window = jax.lax.dynamic_slice(maps, (*corner, 0), reduced.shape)
-    return jnp.where(jax.random.bernoulli(choice_key), reduced, window)
+    return jnp.where(jax.random.bernoulli(choice_key), reduced, _window(maps, place_key, side))
 
 
 def build_task(config: ConfigDict) -> Job:
@@ -53,8 +60,8 @@ def build_task(config: ConfigDict) -> Job:
         raise InputError(f"model.resolution must be a multiple of 32, and model.width 2 or more, not {side}, {width}.")
     check_choice("critic_stride", str(config.critic_stride), ("1", "2"))
     passes = accumulation_steps(config)
-    if config.paint_every < 1 or config.batch_size % (config.paint_every * passes * jax.device_count()):
-        raise InputError(f"paint_every must divide the rows of each pass, which {config.paint_every} does not.")
+    if config.whole_every < 1 or config.batch_size % (config.whole_every * passes * jax.device_count()):
+        raise InputError(f"whole_every must divide the rows of each pass, which {config.whole_every} does not.")
     blocks, first = vgg.load(config.vgg) if config.vgg else None, warm_start.load(config, Painter)
     data = load_data(config, FIELDS, side, paper_split="frankenmask").balanced(_RARE, config.balance)
     if not data.dataset.classes.is_face:
@@ -65,6 +72,7 @@ def build_task(config: ConfigDict) -> Job:
     optimizers = {KIND: optimizer, REPAIR: optimizer}
     if blocks:
         optimizers[feature_critic.NAME] = gradients.critic_adam(config.optimizer, steps)
+    learning = [name for name in optimizers if name != REPAIR or config.trains_repair]
 
     def init(key: PRNGKeyArray) -> TrainState:
         params = model.first_weights(width, key)
@@ -85,6 +93,10 @@ def build_task(config: ConfigDict) -> Job:
         true = einops.reduce(jax.nn.one_hot(faces.labels, len(FACE)), "b (y 2) (x 2) c -> b y x c", "mean")
         return optax.softmax_cross_entropy(logits, true).mean((1, 2))
 
+    def drawn(params: Tree, lesson: Lesson, noise: Array) -> tuple[Lesson, Maps]:
+        lesson = jax.lax.optimization_barrier(lesson)  # Or XLA makes it again inside each of its readers.
+        return lesson, painter.bind({"params": params[KIND]})(lesson.scene, noise[..., None]).picture
+
     def paint(params: Tree, rows: Pairs) -> tuple[Lesson, Maps]:
         faces, others, is_swap, keys = rows
         draft_keys, lesson_keys, noise_keys = jax.vmap(lambda key: jax.random.split(key, 3), out_axes=1)(keys)
@@ -93,11 +105,13 @@ def build_task(config: ConfigDict) -> Job:
         swaps = jax.vmap(lessons.swap)(faces, others, drafts, jax.vmap(repair.repaired)(drafts, logits), lesson_keys)
         restorations = jax.vmap(lessons.restoration)(faces, others, drafts, lesson_keys)
         lesson = jax.tree.map(lambda *both: jax.vmap(jnp.where)(is_swap, *both), swaps, restorations)
-        lesson = jax.lax.optimization_barrier(lesson)  # Or XLA makes it again inside each of its readers.
-        noise = jax.vmap(lambda key: jax.random.normal(key, (side, side, 1)))(noise_keys)
-        return lesson, painter.bind({"params": params[KIND]})(lesson.scene, noise).picture
+        return drawn(params, lesson, jax.vmap(scenes.strand_noise, (0, None))(noise_keys, side))
 
-    def painting_losses(whole: Tree, rows: Pairs) -> Metrics:
+    def paint_close_up(params: Tree, rows: Pairs) -> tuple[Lesson, Maps]:
+        faces, others, _, keys = rows
+        return drawn(params, *jax.vmap(close_ups.lesson)(faces, others, keys))
+
+    def painting_losses(paint: Callable, view: Callable, whole: Tree, rows: Pairs) -> Metrics:
         (params, frozen), (_, _, is_swap, keys) = whole, rows
         lesson, painted = paint(params, rows)
         is_small = plane(lesson.scene.labels, "glasses", "eyes", "mouth", "ears") & lesson.scene.hole
@@ -105,30 +119,42 @@ def build_task(config: ConfigDict) -> Job:
         errors = jnp.abs(painted - lesson.wanted)
         terms = {"pixel": distances.weighted_mean(errors, weights * lesson.certain[..., None])}
         if frozen:
-            stacked = jnp.concatenate([painted, lesson.real, weights], -1)
-            views = jax.vmap(_critic_view, (0, None, 0))(stacked, side // config.critic_stride, keys)
+            views = jax.vmap(view)(jnp.concatenate([painted, lesson.real, weights], -1), keys)
             made, real, weights = views[..., :3].astype(dtype), views[..., 3:6].astype(dtype), views[..., 6:]
             weights = jax.lax.stop_gradient(weights)
             terms |= critic.losses(params[feature_critic.NAME], frozen, made, real, weights)._asdict()
             terms["perceptual"] *= ~is_swap
         return terms
 
+    wide_view = functools.partial(_window_or_all, side=side // config.critic_stride)
+    close_view = functools.partial(_window, side=max(_LEAST_VIEW, int(side * _CLOSE_VIEW) // 16 * 16))
+
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
         (flip_key, swap_key, row_key), count = jax.random.split(key, 3), len(batch["mask"])
         faces = augment.flip_half({name: batch[name] for name in FIELDS}, flip_key, FACE.mirrored())
-        is_swap = jax.random.bernoulli(swap_key, config.swap_share, (count,))
+        is_whole = jnp.arange(count) % config.whole_every == 0
+        is_swap = jax.random.bernoulli(swap_key, config.swap_share, (count,)) & is_whole
         rows = pairs(faces, is_swap, jax.random.split(row_key, count))
-        painted_rows = jax.tree.map(lambda column: column[:: config.paint_every], rows)
+        groups = jax.tree.map(lambda column: column.reshape(-1, config.whole_every, *column.shape[1:]), rows)
+        kinds = [(paint, wide_view, jax.tree.map(lambda group: group[:, 0], groups))]
+        if config.whole_every > 1:
+            close_rows = jax.tree.map(lambda group: jax.lax.collapse(group[:, 1:], 0, 2), groups)
+            kinds.append((paint_close_up, close_view, close_rows))
 
         def loss(params: Tree) -> tuple[Array, Metrics]:
-            terms = gradients.over_rows(painting_losses, (params, batch.get("vgg")), painted_rows, passes)
-            terms["repair"] = gradients.over_rows(repair_loss, params[REPAIR], rows, passes)
-            terms = jax.tree.map(jnp.mean, terms)
+            whole = params, batch.get("vgg")
+            by_kind = [
+                gradients.over_rows(functools.partial(painting_losses, paint, view), whole, chosen, passes)
+                for paint, view, chosen in kinds
+            ]
+            terms = jax.tree.map(lambda *values: jnp.stack([x.mean() for x in values]).mean(), *by_kind)
+            if REPAIR in learning:
+                terms["repair"] = gradients.over_rows(repair_loss, params[REPAIR], rows, passes).mean()
             total = jnp.stack([config.losses.get(name, 1.0) * value for name, value in terms.items()]).sum()
             return total, terms | {"loss": total}
 
         gradient, metrics = jax.grad(loss, has_aux=True)(state.params)
-        for name in optimizers:
+        for name in learning:
             state, metrics[f"{name}_gradient_norm"] = state.descend(name, optimizers[name], gradient[name])
         return state.average(config.ema_decay), metrics
 

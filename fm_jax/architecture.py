@@ -30,7 +30,7 @@ class Architecture:
     typical_outline: float = 35.0
 
     def __post_init__(self) -> None:
-        check_choice("model.network", self.network, ("frankenmask", "grid", "autoencoder", "hard_swap"))
+        check_choice("model.network", self.network, ("frankenmask", "autoencoder", "hard_swap", "grid"))
         check_choice("model.positions", self.positions, ("sinusoid", "learned"))
         for name in "stages", "width", "max_width", "code_size", "heads", "feed_forward":
             if getattr(self, name) < 1:

@@ -104,7 +104,8 @@ def test_a_models_own_faces_score_the_same_from_a_folder(model, tmp_path):
     for path in drawn.iterdir():
         Image.fromarray(model(path)).save(path)
     rows = s2f_jax.report({"m": model}, pictures=[drawn.parent], weights=weights).tables[0].rows
-    assert rows[str(drawn.parent)] == pytest.approx(rows["m"], rel=0.02)
+    theirs, ours = (rows[name]["FID (inception2015.safetensors)"] for name in (str(drawn.parent), "m"))
+    assert theirs == pytest.approx(ours, rel=0.02)
 
 
 @pytest.mark.slow

@@ -58,7 +58,7 @@ def demo() -> ConfigDict:
 def tiny() -> ConfigDict:
     config = demo()
     config.update(name="painter_tiny", batch_size=4, num_train_steps=4, log_every_steps=1, checkpoint_every_steps=2)
-    config.data.procedural_faces, config.whole_every = 64, 2
+    config.data.procedural_faces = 64
     config.model.update(resolution=32, width=2)
     config.optimizer.update(schedule="constant", warmup_steps=0)
     return config

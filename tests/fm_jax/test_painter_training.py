@@ -150,3 +150,13 @@ def test_bad_settings_are_refused_before_anything_is_written(change, tmp_path):
     with pytest.raises(InputError, match=r"multiple of 32|not a model|must divide"):
         fm_jax.train(config, tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.slow
+def test_close_ups_train_the_painter_and_a_held_repair_stays(tmp_path):
+    config = presets.get_config("tiny")
+    config.update(whole_every=2, trains_repair=False, num_train_steps=1)
+    state = jax.device_get(fm_jax.train(config, tmp_path))
+    for name, moves in (model.KIND, True), (model.REPAIR, False):
+        is_same = jax.tree.map(np.allclose, state.params[name], state.ema[name])
+        assert jax.tree.all(is_same) != moves

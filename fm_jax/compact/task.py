@@ -27,6 +27,7 @@ from fm_jax.evaluation import monitoring
 FIELDS = ("mask", "pose", "attributes")
 _GLASSES_MEMORY = 0.998  # The mean forgets the codes of an untrained reader.
 _TRAINED_WEARERS = 100  # What a trained model's mean counts for, so that a batch without glasses leaves it be.
+_SUNGLASSES_WEIGHT = 0.01  # They would thicken the mean's bridge. Not 0, as some data labels no eyes behind any glasses.
 _FRONTAL = 15.0  # Degrees.
 
 
@@ -68,8 +69,8 @@ def build_task(config: ConfigDict) -> Job:
         learned = params["shapes"] | {"glasses": None}  # A running mean, whose zero gradient need not be exchanged.
         gradient, _ = gradients.mean_gradient(shape_loss.loss, learned, shape_loss.pairs(rows, has), passes)
         gradient["glasses"] = jnp.zeros(codes.SIZE)
-        shows_eyes = jnp.isin(batch["mask"], ids(*EYES)).any((1, 2))  # Sunglasses would thicken the mean's bridge.
-        wearers = (has @ is_glasses) * shows_eyes * (jnp.abs(batch["pose"][:, 0]) < _FRONTAL)
+        clearness = jnp.where(jnp.isin(batch["mask"], ids(*EYES)).any((1, 2)), 1, _SUNGLASSES_WEIGHT)
+        wearers = (has @ is_glasses) * clearness * (jnp.abs(batch["pose"][:, 0]) < _FRONTAL)
         return _follow_glasses(state, rows, wearers), gradient
 
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:

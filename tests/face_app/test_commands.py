@@ -154,7 +154,7 @@ def test_main_trains_from_any_folder_and_names_a_command_that_works(faces, tmp_p
         ("--config=configs/fm.py:tiny config.seed=1", "Unexpected arguments: config.seed=1"),
         ("--config=configs/fm.py:tiny --config.augment.flip false", "Unexpected arguments: false"),
         ("--config=configs/fm.py:tiny --config.batchsize=1", "batchsize"),
-        ("--config configs/fm.py:huge", "demo, paper, compact, tiny"),
+        ("--config configs/fm.py:huge", "demo, paper, small, compact, tiny"),
         ("--config=configs/fm.py:paper", "needs real data"),
         ("--config=mine.py", "mine.py does not exist"),
     ],

@@ -45,18 +45,19 @@ def paper() -> ConfigDict:
         "weight_decay": 0.0,
     }
     config.augment = {"flip": True, "jitter": 0.0}
-    config.update(dice_weight=0.0, swap_share=0.0)
+    config.update(dice_weight=0.0, swap_share=0.0, blend_share=0.0, balance=0.0)
     return config
 
 
 def small() -> ConfigDict:
     config = paper()
-    config.update(name="fm_small", batch_size=16, num_train_steps=10_000, dice_weight=0.3, swap_share=0.7)
+    config.update(name="fm_small", batch_size=16, num_train_steps=7000, dice_weight=1.0)
+    config.update(swap_share=0.6, blend_share=0.2, balance=0.1)
     config.data.in_memory = True
     config.model.update(network="grid", stages=5, width=16, max_width=160)
     config.model.update(transformer_layers=1, feed_forward=256, dropout=0.0, positions="learned")
     config.augment.jitter = 0.03
-    config.optimizer = {"learning_rate": 0.01, "adam_share": 0.03, "schedule": "linear", "warmup_steps": 30}
+    config.optimizer = {"learning_rate": 0.01, "adam_share": 0.15, "schedule": "linear", "warmup_steps": 30}
     return config
 
 

@@ -44,8 +44,8 @@ class Architecture:
             )
         if self.transformer_layers and self.code_size % self.heads:
             raise InputError(f"model.code_size ({self.code_size}) must be a multiple of model.heads ({self.heads}).")
-        if self.network == "grid" and (self.stages < 3 or self.code_size % self.grid**2):
-            raise InputError(f"A grid needs 3 stages or more, and a model.code_size that {self.grid**2} divides.")
+        if self.network == "grid" and (self.stages < 4 or self.code_size % self.grid**2):
+            raise InputError(f"A grid needs 4 stages or more, and a model.code_size that {self.grid**2} divides.")
         if not 2 <= self.classes <= MAX_CLASSES:
             raise InputError(f"FrankenMask takes 2 to {MAX_CLASSES} classes, not {self.classes}.")
 

@@ -1,8 +1,12 @@
-"""Training examples whose parts come from two masks, as in a swap, and whose right answer is a real mask.
+"""Training examples that are swaps and blends, and whose right answer is a real mask.
 
 Reconstruction alone lets the hole in the skin give away the nose. So a face first gets a partner's parts, and its own
-are moved to where the partner's were. Swapping them back must restore the face.
+are moved to where the partner's were. Swapping them back must restore the face. For a blend, the parts are bent two
+opposite ways, and the face lies between.
 """
+
+import functools
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,21 +17,32 @@ from face_core.data.augment import Mask
 from face_core.parts import FACE
 
 _FEATURES = "nose", "eyes", "brows", "mouth"  # These are put at the centre of the part that they replace.
-_WORN = "hair", "hat", "glasses", "ears", "earring", "necklace", "neck", "cloth"  # These stay about where they are.
-_PIECES = [FACE.select(piece) for piece in ("nose", "l_eye", "r_eye", "l_brow", "r_brow", "mouth")]
-_ODDS = dict.fromkeys(_FEATURES, 0.6) | dict.fromkeys(_WORN, 0.08) | {"hair": 0.3, "glasses": 0.3, "hat": 0.3}
-_MISFIT = 0.015  # How far a worn part lies from its place, as a share of the side.
-_SKIN = np.uint8(FACE.names.index("skin"))
+_WORN = "hair", "hat", "ears", "earring", "necklace", "neck", "cloth"  # These move with the head.
+_PIECES = [FACE.select(piece) for piece in ("glasses", "nose", "l_eye", "r_eye", "l_brow", "r_brow", "mouth")]
+_FEATURE_LABELS, _SKIN = sum(_PIECES, ()), np.uint8(FACE.names.index("skin"))
+_ODDS = dict.fromkeys(_FEATURES, 0.7) | dict.fromkeys(_WORN, 0.05) | {"hair": 0.35, "glasses": 0.3, "hat": 0.3}
+_SKIN_ODDS = 0.1  # Taking a skin is the same as giving it every other part.
+_WHOLE_ODDS = 0.25  # Of a blend being of whole faces.
+# Standard deviations, as shares of the side, set by eye so that lessons differ about as two faces do.
+_MISFIT_SHIFT, _MISFIT_SCALE, _FEATURE_BEND, _MIDDLE_BEND, _CORNER_BEND = 0.008, 0.03, 0.012, 0.04, 0.35
+
+
+class Edit(NamedTuple):
+    target: Mask
+    donor: Mask
+    shares: Float[Array, " parts"]  # Of the donor, in each part's code.
 
 
 def _plane(mask: Mask, labels: tuple[int, ...]) -> Bool[Array, "side side"]:
-    return jnp.stack([mask == label for label in labels]).any(0)
+    return functools.reduce(jnp.logical_or, (mask == label for label in labels))
 
 
-def _centre(region: Bool[Array, "side side"]) -> Float[Array, "2"]:
-    """NaN if the region is empty."""
-    counts = jnp.stack([region.sum(1), region.sum(0)])
-    return (counts * jnp.arange(len(region))).sum(1) / counts.sum(1)
+def _offset(start: Mask, end: Mask, labels: tuple[int, ...]) -> Float[Array, "2"]:
+    """From a part's centre in one mask to that in the other, or zero if either lacks it. Every other pixel will do."""
+    regions = _plane(jax.lax.optimization_barrier(jnp.stack([start, end])[:, ::2, ::2]), labels).astype(jnp.float32)
+    counts = jnp.stack([regions.sum(2), regions.sum(1)], 1)
+    centres = (counts * jnp.arange(0, len(start), 2)).sum(2) / counts.sum(2)
+    return jnp.nan_to_num(centres[1] - centres[0])
 
 
 def _shifted(mask: Mask, shift: Array) -> Mask:
@@ -35,28 +50,63 @@ def _shifted(mask: Mask, shift: Array) -> Mask:
     return jax.lax.dynamic_slice(jnp.pad(mask, margin, "edge"), margin - jnp.round(shift).astype(int), mask.shape)
 
 
+def _bent(mask: Mask, flow: Float[Array, "2 side side"]) -> Mask:
+    down, across = jnp.round(jnp.indices(mask.shape) + flow).astype(int).clip(0, len(mask) - 1)
+    return mask.ravel()[down * len(mask) + across]
+
+
+def _random_flow(key: PRNGKeyArray, side: int) -> Float[Array, "2 side side"]:
+    """Small bends all over, and large ones away from the middle, where hair and clothes vary most."""
+    fine_key, coarse_key, strength_key = jax.random.split(key, 3)
+    fine, coarse = (
+        jax.image.resize(jax.random.normal(key, (2, knots, knots)), (2, side, side), "cubic")
+        for key, knots in ((fine_key, 12), (coarse_key, 3))
+    )
+    reach = np.interp(np.square(np.indices((side, side)) / side - 0.5).sum(0), (0, 0.5), (_MIDDLE_BEND, _CORNER_BEND))
+    return side * (_FEATURE_BEND * fine + jax.random.uniform(strength_key) * reach * coarse)
+
+
+def _misfit(mask: Mask, key: PRNGKeyArray) -> Mask:
+    shift, scale = jax.random.normal(key, (2, 2, 1, 1))
+    return _bent(
+        mask, _MISFIT_SCALE * scale * (jnp.indices(mask.shape) - len(mask) / 2) + _MISFIT_SHIFT * shift * len(mask)
+    )
+
+
+def _bare_head(mask: Mask, like: Mask) -> Mask:
+    """`mask` without features, moved sideways to where the head of `like` is. Alignment has set its height."""
+    shift = _offset(mask, like, (_SKIN, *_FEATURE_LABELS)) * np.array([0, 1])
+    return _shifted(jnp.where(_plane(mask, _FEATURE_LABELS), _SKIN, mask), shift)
+
+
+def _with_features(head: Mask, source: Mask, like: Mask, is_chosen: Bool[Array, " classes"]) -> Mask:
+    """Pastes the chosen features of `source` on `head`, centred where `like` has them."""
+    for labels in _PIECES:
+        moved = _shifted(source, _offset(source, like, labels))
+        head = jnp.where(_plane(moved, labels) & is_chosen[labels[0]], moved, head)
+    return head
+
+
 def _choose(key: PRNGKeyArray) -> Bool[Array, " classes"]:
-    draws = jax.random.uniform(key, (len(_ODDS),)) < np.array(list(_ODDS.values()))
+    key, skin_key = jax.random.split(key)
+    draws = jax.random.bernoulli(key, np.array(list(_ODDS.values()))) | jax.random.bernoulli(skin_key, _SKIN_ODDS)
     members = np.array([np.isin(range(len(FACE)), FACE.select(part)) for part in _ODDS])
     return (draws[:, None] & members).any(0)
 
 
-def crossed(face: Mask, partner: Mask, key: PRNGKeyArray, share: float) -> Bool[Array, "side side classes"]:
-    """The planes to encode. With the probability `share`, some parts of `face` are swapped away and back."""
-    share_key, choice_key, misfit_key = jax.random.split(key, 3)
-    is_swapped = _choose(choice_key) & jax.random.bernoulli(share_key, share)
-    features = sum(_PIECES, ())
-    is_worn = is_swapped & ~np.isin(range(len(FACE)), features)
+def crossed(face: Mask, partner: Mask, key: PRNGKeyArray, swap_share: float, blend_share: float) -> Edit:
+    """An edit that should give `face`: a swap or a blend, with those probabilities, or else a reconstruction."""
+    kind_key, choice_key, flow_key, misfit_key = jax.random.split(key, 4)
+    kind, share, whole = jax.random.uniform(kind_key, (3,))
+    is_blend, is_chosen = kind < blend_share, _choose(choice_key) & (kind < blend_share + swap_share)
+    is_worn = is_chosen & ~np.isin(range(len(FACE)), _FEATURE_LABELS)
+    share, flow = jnp.where(is_blend, share, 1), _random_flow(flow_key, len(face))
+    old, new = jnp.where(is_blend, _bent(face, -share * flow), partner), _bent(face, (1 - share) * flow)
 
-    # The partner shows through where a worn part goes, though it gives no second nose.
-    beneath = jnp.where(_plane(partner, features), _SKIN, partner)
-    target = jnp.where(is_worn[face], beneath, jnp.where(is_swapped[face], _SKIN, face))
-    donor = _shifted(face, _MISFIT * len(face) * jax.random.normal(misfit_key, (2,)))
-    donor *= is_worn[donor]
-    for labels in _PIECES:
-        shift = jnp.nan_to_num(_centre(_plane(partner, labels)) - _centre(_plane(face, labels)))
-        ours, theirs = _shifted(face, shift), _shifted(partner, -shift)
-        donor = jnp.where(_plane(ours, labels) & is_swapped[labels[0]], ours, donor)
-        target = jnp.where(_plane(theirs, labels) & is_swapped[labels[0]], theirs, target)
-    target = jnp.where(is_worn[partner], partner, target)
-    return jnp.where(is_swapped, donor[..., None], target[..., None]) == np.arange(len(FACE), dtype=np.uint8)
+    # The old head shows through where a worn part goes.
+    head = _bare_head(old, face)
+    target = jnp.where(is_worn[face], head, jnp.where(is_chosen[face], _SKIN, face))
+    target = jnp.where(is_worn[head], head, _with_features(target, old, face, is_chosen))
+    donor = _with_features(_misfit(_bare_head(new, partner), misfit_key), new, partner, is_chosen)
+    of_parts, of_faces = Edit(target, donor, share * is_chosen[1:]), Edit(old, new, share)
+    return jax.tree.map(functools.partial(jnp.where, is_blend & (whole < _WHOLE_ODDS)), of_faces, of_parts)

@@ -13,7 +13,7 @@ from face_core.nn import Labels, precision
 from fm_jax import model
 from fm_jax.architecture import Architecture
 from fm_jax.compact.network import NAME, CompactArchitecture, CompactNet
-from fm_jax.grid import GridNet
+from fm_jax.grid.network import GridNet
 from fm_jax.model import Codes, FrankenMaskNet, Logits, Planes
 
 Net = FrankenMaskNet | CompactNet

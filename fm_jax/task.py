@@ -17,29 +17,35 @@ from face_core.photo.parser import task as parser
 from face_core.training import gradients, loop, warm_start
 from face_core.training.config import Job, accumulation_steps, load_data
 from face_core.training.task import DeviceBatch, Metrics, Task, TrainState, Tree
-from fm_jax import crossing, fast, losses, networks
+from fm_jax import editing, fast, losses, networks
 from fm_jax.api import FrankenMask
 from fm_jax.architecture import KIND, Architecture
 from fm_jax.compact import task as compact
+from fm_jax.crossing import Edit, crossed
 from fm_jax.evaluation import monitoring
-from fm_jax.model import Codes, Logits, Planes
+from fm_jax.model import Codes, Logits
 from fm_jax.photo.painter import task as painter
 from fm_jax.photo.sean import task as renderer
 
 _OTHER_TASKS = {task.KIND: task for task in (detector, parser, painter, renderer)}
 FIELDS, KINDS = ("mask",), (KIND, *_OTHER_TASKS)
+_RARE = "eyeglasses", "wearing_hat"
 
 
-def _training_logits(net: networks.Net, params: Tree, labels: Planes | Labels, dropout_keys: PRNGKeyArray) -> Logits:
+def _training_logits(net: networks.Net, params: Tree, given: Labels | Edit, dropout_keys: PRNGKeyArray) -> Logits:
     """Each example has its own key, so that dropout does not depend on how a batch is divided."""
     bound = fast.bind(net, {"params": params})
     if "encoder" not in params:
-        return bound(labels)
+        return bound(given)
 
     def relate(codes: Codes, key: PRNGKeyArray) -> Codes:
         return net.bind({"params": params}, rngs={"dropout": key}).transformer(codes, train=True)
 
-    related = jax.vmap(relate)(bound.encode(labels), dropout_keys)
+    if isinstance(given, Edit):
+        codes = editing.mix(bound.encode(given.target), bound.encode(given.donor), given.shares)
+    else:
+        codes = bound.encode(given)
+    related = jax.vmap(relate)(codes, dropout_keys)
     return bound(related, method=lambda net, codes: net.decoder(codes, train=True))  # type: ignore[call-arg]
 
 
@@ -51,10 +57,12 @@ def build_task(config: ConfigDict) -> Job:
         return compact.build_task(config)
     first = warm_start.load(config, FrankenMask)
     data = load_data(config, FIELDS, side := Architecture(**config.model).resolution, paper_split="frankenmask")
+    data = data.balanced(_RARE, config.get("balance", 0))
     classes, steps = data.dataset.classes, 0 if config.model.get("network") == "hard_swap" else data.steps(config)
     net = networks.build({"classes": len(classes), **config.model}, config.dtype)
-    if (swap_share := config.get("swap_share", 0)) and not classes.is_face:
-        raise InputError(f"swap_share needs the 19 face classes, which {data.dataset.name} lacks. Set it to 0.")
+    shares = {name: config.get(name, 0) for name in ("swap_share", "blend_share")}
+    if (has_edits := any(shares.values())) and not (classes.is_face and net.arch.encodes_parts):
+        raise InputError("swap_share and blend_share need the 19 face classes and part codes. Set both to 0.")
     optimizer = (gradients.muon if "adam_share" in config.optimizer else gradients.adam)(config.optimizer, steps)
     # Classes without names may hold lefts and rights that a flip would confuse.
     mirrored = classes.mirrored() if config.augment.flip and not classes.is_numbered else None
@@ -67,15 +75,15 @@ def build_task(config: ConfigDict) -> Job:
         batch, keys = examples
         augment_keys, dropout_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
         given = labels = jax.vmap(vary)(batch["mask"], augment_keys)
-        if swap_share:
+        if has_edits:
             crossing_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, 2)
             partners = augment.resize(batch["partner"], side)
-            given = jax.vmap(crossing.crossed, (0, 0, 0, None))(labels, partners, crossing_keys, swap_share)
+            given = jax.vmap(functools.partial(crossed, **shares))(labels, partners, crossing_keys)
         value = losses.reconstruction(_training_logits(net, params, given, dropout_keys), labels, config.dice_weight)
         return value, {"loss": value}
 
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
-        partners = {"partner": jnp.roll(batch["mask"], 1, 0)} if swap_share else {}
+        partners = {"partner": jnp.roll(batch["mask"], 1, 0)} if has_edits else {}
         return gradients.descent(KIND, optimizer, loss, accumulation_steps(config))(state, batch | partners, key)
 
     description = {"kind": KIND, "model": dataclasses.asdict(net.arch)}

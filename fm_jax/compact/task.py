@@ -27,7 +27,9 @@ from fm_jax.evaluation import monitoring
 FIELDS = ("mask", "pose", "attributes")
 _GLASSES_MEMORY = 0.998  # The mean forgets the codes of an untrained reader.
 _TRAINED_WEARERS = 100  # What a trained model's mean counts for, so that a batch without glasses leaves it be.
-_SUNGLASSES_WEIGHT = 0.01  # They would thicken the mean's bridge. Not 0, as some data labels no eyes behind any glasses.
+_SUNGLASSES_WEIGHT = (
+    0.01  # They would thicken the mean's bridge. Not 0, as some data labels no eyes behind any glasses.
+)
 _FRONTAL = 15.0  # Degrees.
 
 

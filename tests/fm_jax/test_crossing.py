@@ -18,8 +18,8 @@ SKIN, NOSE, HAIR = map(FACE.names.index, ("skin", "nose", "hair"))
 
 
 @jax.jit
-def crossed(face, partner, seed, share):
-    return crossing.crossed(face, partner, jax.random.key(seed), share)
+def crossed(face, partner, seed, swap_share=0.0, blend_share=0.0):
+    return crossing.crossed(face, partner, jax.random.key(seed), swap_share, blend_share)
 
 
 def centre(plane):
@@ -28,21 +28,34 @@ def centre(plane):
 
 @pytest.mark.slow
 @given(st.integers(0, 7), st.integers(0, 7), st.integers(0, 2**30))
-def test_without_a_swap_the_planes_are_the_faces_own(face, partner, seed):
-    planes = crossed(MASKS[face], MASKS[partner], seed, 0.0)
-    np.testing.assert_array_equal(planes, MASKS[face][..., None] == np.arange(len(FACE)))
+def test_without_an_edit_the_target_is_the_face(face, partner, seed):
+    edit = crossed(MASKS[face], MASKS[partner], seed)
+    np.testing.assert_array_equal(edit.target, MASKS[face])
+    assert not edit.shares.any()
 
 
 @pytest.mark.slow
 def test_a_swapped_nose_keeps_its_shape_and_leaves_only_its_place_in_the_skin():
     face, partner = np.full((2, 128, 128), SKIN, np.uint8)
     face[50:70, 60:66], partner[62:72, 44:62] = NOSE, NOSE
-    swaps = [planes for seed in range(12) if (planes := np.asarray(crossed(face, partner, seed, 1.0)))[62, 53, NOSE]]
-    assert 3 <= len(swaps) < 12
-    for planes in swaps:
-        nose, hole = planes[..., NOSE], ~planes[..., SKIN]
+    swaps = [edit for seed in range(20) if (edit := crossed(face, partner, seed, 1.0)).shares[NOSE - 1]]
+    assert 5 <= len(swaps) < 20
+    for edit in swaps:
+        nose, hole = np.asarray(edit.donor) == NOSE, np.asarray(edit.target) == NOSE
         assert np.ptp(np.argwhere(nose), 0).tolist() == [19, 5] and np.ptp(np.argwhere(hole), 0).tolist() == [9, 17]
         np.testing.assert_allclose([centre(nose), centre(hole)], [centre(partner == NOSE), centre(face == NOSE)])
+        assert set(edit.shares.tolist()) == {0, 1}
+
+
+@pytest.mark.slow
+def test_a_blended_face_lies_between_its_ends():
+    def area(mask):
+        return int((mask == NOSE).sum())
+
+    edits = [edit for seed in range(60) if (edit := crossed(MASKS[0], MASKS[1], seed, 0.0, 1.0)).shares[NOSE - 1]]
+    old, new, share = np.transpose([(area(edit.target), area(edit.donor), edit.shares[NOSE - 1]) for edit in edits])
+    right, wrong = (np.abs(old + weight * (new - old) - area(MASKS[0])).mean() for weight in (share, 1 - share))
+    assert 0.3 < share.mean() < 0.7 and right < wrong / 2
 
 
 def test_coarse_logits_learn_each_class_share_of_their_pixels():
@@ -51,9 +64,16 @@ def test_coarse_logits_learn_each_class_share_of_their_pixels():
     np.testing.assert_allclose(gradient, 0, atol=1e-6)
 
 
-@pytest.mark.parametrize("change", [{"code_size": 504}, {"stages": 2}])
+@pytest.mark.parametrize("change", [{"code_size": 504}, {"stages": 3}])
 def test_a_code_that_fills_no_grid_is_refused(change, tmp_path):
     config = presets.get_config("small")
     config.model.update(change)
     with pytest.raises(InputError, match="A grid needs"):
+        fm_jax.train(config, tmp_path / "run")
+
+
+def test_a_network_without_part_codes_is_refused_swaps(tmp_path):
+    config = presets.get_config("tiny")
+    config.model.network, config.swap_share = "autoencoder", 0.5
+    with pytest.raises(InputError, match="Set both to 0"):
         fm_jax.train(config, tmp_path / "run")

@@ -33,7 +33,7 @@ def small():
     config = fm.get_config("small")
     config.update(num_train_steps=4, log_every_steps=1)
     config.data.procedural_faces, config.optimizer.schedule = 32, "constant"
-    config.model.update(resolution=32, stages=3, width=4, code_size=32, heads=2, feed_forward=8)
+    config.model.update(resolution=32, stages=4, width=2, code_size=32, heads=2, feed_forward=8)
     return config
 
 

@@ -4,20 +4,31 @@ The paper flattens the encoder's last maps into a code, and draws from all the c
 layers must learn each outline again at every place. Here they are convolutions, and the transformer is the paper's.
 """
 
+import functools
+
 import einops
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from face_core.nn import Labels, convolution
+from face_core.nn import Labels, Maps, convolution
 from face_core.nn.layers import Conv, rms_norm
 from fm_jax.architecture import Architecture
 from fm_jax.blocks import AttentionBlock, ResidualBlock
-from fm_jax.model import Codes, FrankenMaskNet, Logits, Planes, Transformer, to_planes
+from fm_jax.model import Codes, FrankenMaskNet, Logits, Planes, Transformer
 
-_PATCH_STAGES = 3  # The encoder starts from patches of 8 px, as a plane of two values has little in each pixel.
+_PATCH_STAGES = 4  # The encoder starts from patches of 16 px, halved: a plane of two values has little in each pixel.
+_PATCH = 2 ** (_PATCH_STAGES - 1)
 _COARSE_BLOCKS = 3
+
+
+def _halved_patches(masks: Planes | Labels, classes: int) -> Maps:
+    """Each part's plane at half its side, as (batch * parts, rows, columns, pixels of a patch)."""
+    corners = einops.rearrange(masks, "b (y i p) (x j q) ... -> (p q) b ... y x (i j)", i=_PATCH, j=_PATCH, p=2, q=2)
+    corners = jax.lax.optimization_barrier(corners)  # Or XLA reorders every plane's pixels, and not the labels.
+    planes = (jax.nn.one_hot(corner, classes, axis=1) if masks.ndim == 3 else corner for corner in corners)
+    return jax.lax.collapse(functools.reduce(jnp.add, planes)[:, 1:] / len(corners), 0, 2)
 
 
 class GridEncoder(nn.Module):
@@ -28,15 +39,11 @@ class GridEncoder(nn.Module):
 
     @nn.compact
     def __call__(self, masks: Planes | Labels) -> Codes:
-        patches = einops.rearrange(
-            masks, "b (y i) (x j) ... -> b y x (i j) ...", i=2**_PATCH_STAGES, j=2**_PATCH_STAGES
-        )
-        planes = to_planes(patches.reshape(len(masks), -1, *patches.shape[3:]), self.arch.classes)[..., 1:]
-        x = einops.rearrange(planes, "b (y x) pixel part -> (b part) y x pixel", y=patches.shape[1]).astype(self.dtype)
-        for stage, width in enumerate(self.arch.widths[_PATCH_STAGES - 1 :]):
+        x = _halved_patches(masks, self.arch.classes).astype(self.dtype)
+        for stage, width in enumerate(self.arch.widths[_PATCH_STAGES - 2 : -1]):
             x = einops.rearrange(x, "b (y i) (x j) c -> b y x (i j c)", i=2, j=2) if stage else x
-            x = nn.gelu(Conv(width // 2, 1, nn.initializers.he_normal(), name=f"merge_{stage}")(x))
-        x += nn.gelu(Conv(x.shape[-1], 1, name="mix")(x))
+            x = nn.relu(Conv(width // 2, 1, nn.initializers.he_normal(), name=f"merge_{stage}")(x))
+        x = nn.relu(Conv(2 * x.shape[-1], 1, nn.initializers.he_normal(), name="mix")(x))
         cells = Conv(self.arch.code_size // self.arch.grid**2, 1, name="code")(x)
         return cells.reshape(len(masks), self.arch.parts, -1).astype(jnp.float32)
 

@@ -1,0 +1,1 @@
+"""The paper's FrankenMask as it ships: the small network whose codes are grids, and its weights."""

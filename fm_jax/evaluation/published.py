@@ -36,6 +36,7 @@ TRANSFER = named(
     },
     0.01,
 )
+TRANSFER = {label: cells | {"mean": sum(cells.values()) / len(cells)} for label, cells in TRANSFER.items()}
 CODE_SIZE = 512
 CODE_SIZES = named(
     ("code size", "PSNR change", "FID change"),

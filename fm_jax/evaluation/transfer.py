@@ -14,7 +14,7 @@ from face_core.data.held_out import HeldOut
 from face_core.io import masks
 from face_core.io.masks import Named
 from face_core.report import outside
-from face_core.report.tables import Grid, Missing, Table
+from face_core.report.tables import Grid, Missing, Rows, Table
 from fm_jax.api import FrankenMask
 from fm_jax.evaluation import published, rendering, requests
 from fm_jax.evaluation.rendering import TableRenderer
@@ -23,19 +23,29 @@ from fm_jax.evaluation.requests import SWAPS, TRUE, Request, Sample
 DONORS = 5
 _FIELDS = "image", "mask"
 _SHOWN = 3
+_REAL = "real photos"
+_DEVIATIONS_FOR_95 = 1.96
 
 
 class Case(NamedTuple):
-    """`targets` are the test rows that have the attribute, and `sensitivity` is the classifier's on their photos."""
+    """`targets` are the test rows that have the attribute. The classifier sees it in some of their photos."""
 
     attribute: str
     part: str
     targets: np.ndarray
     donors: list[Sample]
-    sensitivity: float
+    seen_in_photos: np.ndarray
 
     def name(self, donor: Sample, target: str) -> str:
         return f"{self.attribute}-{donor.name}-{target}"
+
+
+def summary(by_face: Mapping[str, np.ndarray]) -> dict[str, float]:
+    """Each attribute's mean over its faces, the mean of those, and that mean's margin of error."""
+    if not (cells := {attribute: float(shares.mean()) for attribute, shares in by_face.items()}):
+        return {}
+    variance = sum(shares.var() / max(1, len(shares) - 1) for shares in by_face.values()) / len(cells) ** 2
+    return cells | {"mean": sum(cells.values()) / len(cells), "margin": float(_DEVIATIONS_FOR_95 * variance**0.5)}
 
 
 class Transfer:
@@ -69,7 +79,7 @@ class Transfer:
                 break
         if not donors:
             return Missing("no donor", "The classifier sees this attribute in no test face that has it.")
-        return Case(attribute, part, self._rows[has], donors, float(sees[has].mean()))
+        return Case(attribute, part, self._rows[has], donors, sees[has])
 
     def to_draw(self) -> Iterator[dict[str, list[Request]]]:
         for case in self._cases:
@@ -87,19 +97,20 @@ class Transfer:
         for donor in case.donors:
             yield {group: swapped(model, donor) for group, (_, model) in self._models.items()}
 
-    def _classify_batch(self, case: Case, batch: Batch) -> tuple[collections.Counter[tuple[str, str]], list[Grid]]:
-        """How many of each line's pictures were asked for, refused, and seen to have the attribute."""
-        counts, shown = collections.Counter[tuple[str, str]](), dict[str, list]()
+    def _classify_batch(self, case: Case, batch: Batch) -> tuple[dict[str, np.ndarray], list[Grid]]:
+        """For each line, (donors, faces): 1 where the attribute is seen, 0 where not, and NaN where drawing failed."""
+        verdicts, shown = collections.defaultdict(list), dict[str, list]()
         column = self._classifier.model.attributes.index(case.attribute)
         for groups in self._requests(case, batch):
             for line, (renderer, group) in self._lines.items():
                 if group in groups:
                     made = [renderer.draw(group, request) for request in groups[group]]
-                    if pictures := [picture for picture in made if picture is not None]:
-                        counts[line, "seen"] += int((self._classifier.model(pictures)[:, column] > 0).sum())
-                    counts.update({(line, "asked"): len(made), (line, "refused"): len(made) - len(pictures)})
+                    verdicts[line].append(seen := np.full(len(made), np.nan))
+                    if drawn := [index for index, picture in enumerate(made) if picture is not None]:
+                        seen[drawn] = self._classifier.model([made[index] for index in drawn])[:, column] > 0
                     shown.setdefault(line, made[:_SHOWN])
-        return counts, [self._grid(case, shown)] if case.targets[0] in batch["row"] else []
+        grids = [self._grid(case, shown)] if case.targets[0] in batch["row"] else []
+        return {line: np.array(rows) for line, rows in verdicts.items()}, grids
 
     def _choose_lines(self, sources: Sequence[TableRenderer]) -> dict[str, tuple[TableRenderer, str]]:
         targets = [(case, name) for case in self._cases for name in outside.names(self._test, case.targets)]
@@ -108,19 +119,21 @@ class Transfer:
         return rendering.choose(sources, {TRUE: ("no swap", [name for _, name in targets])} | groups)
 
     def table(self) -> Table:
-        lines, refused, figures = self._lines, collections.Counter[str](), []
-        rows: dict[str, dict[str, float | Missing]] = {line: {**self._missing} for line in ["real photos", *lines]}
+        refused, figures = collections.Counter[str](), []
+        by_face: dict[str, dict[str, np.ndarray]] = {line: {} for line in [_REAL, *self._lines]}
         for case in self._cases:
-            counts, classify = collections.Counter[tuple[str, str]](), functools.partial(self._classify_batch, case)
-            for counted, grids in batches.shared_map(classify, self._test.data, case.targets, _FIELDS, case.attribute):
-                counts += counted
-                figures += grids
-            rows["real photos"][case.attribute] = case.sensitivity
-            for line in lines:
-                rows[line][case.attribute] = counts[line, "seen"] / counts[line, "asked"]
-                refused[line] += counts[line, "refused"]
+            classify = functools.partial(self._classify_batch, case)
+            results = list(batches.shared_map(classify, self._test.data, case.targets, _FIELDS, case.attribute))
+            figures += [grid for _, grids in results for grid in grids]
+            by_face[_REAL][case.attribute] = case.seen_in_photos
+            for line in self._lines:
+                verdicts = np.hstack([by_line[line] for by_line, _ in results])
+                by_face[line][case.attribute] = (verdicts == 1).mean(0)
+                refused[line] += int(np.isnan(verdicts).sum())
+        rows: Rows = {line: {**self._missing, **summary(shares)} for line, shares in by_face.items()}
         notes = [
-            "A cell is the share of faces with the attribute in which the classifier sees it, as a mean over donors.",
+            "A cell is the share of faces with the attribute in which the classifier sees it, as a mean over donors. "
+            "The margin is the mean's 95% interval, over the choice of faces.",
             *(f"{line}: swaps that cannot be drawn count as unseen: {count:,}." for line, count in (+refused).items()),
             *(
                 f"{case.attribute} has only {len(case.donors)} of {DONORS} donors that are classified rightly."
@@ -136,7 +149,8 @@ class Transfer:
                 for case in self._cases
             },
         }
-        formats, paper = dict.fromkeys(published.SWAPPED_PARTS, "{:.1%}"), (published.TRANSFER, published.MEASURED_ON)
+        formats = dict.fromkeys([*published.SWAPPED_PARTS, "mean", "margin"], "{:.1%}")
+        paper = published.TRANSFER, published.MEASURED_ON
         return Table("2", "Tables 2 and 3: attribute transfer", formats, rows, protocol, *paper, notes, figures)
 
     def _grid(self, case: Case, shown: Mapping[str, list]) -> Grid:

@@ -20,7 +20,7 @@ from face_core.io import masks
 from face_core.metrics import networks
 from face_core.parts import FACE
 from fm_jax.architecture import Architecture
-from fm_jax.evaluation import rendering, requests
+from fm_jax.evaluation import rendering, requests, transfer
 from reference import parity
 from tests import features, samples
 from tests.samples import DRAWN, on_drawn_faces
@@ -180,6 +180,12 @@ def test_transfer_swaps_five_donors_into_every_face_with_the_attribute(faces, se
         donor, target = DATA.read([int(number) for number in path.stem.split("-")[1:]], ["mask"])["mask"]
         mouths = [masks.plane(mask, FACE.select("mouth")) for mask in (np.asarray(Image.open(path)), donor)]
         np.testing.assert_array_equal(mouths[0], mouths[1] & (target <= FACE.select("l_lip")[0]))
+
+
+def test_transfers_margin_holds_the_true_mean_in_95_of_100_samples():
+    rng = np.random.default_rng(0)
+    samples = [transfer.summary({"a": rng.random(40) < 0.3, "b": rng.random(200) < 0.7}) for _ in range(1000)]
+    assert 0.92 < np.mean([abs(cells["mean"] - 0.5) < cells["margin"] for cells in samples]) < 0.97
 
 
 def test_what_a_renderer_refuses_counts_as_unseen(faces, sees_glasses, monkeypatch):

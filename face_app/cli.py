@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from face_app.arguments import parse
+from face_app.commands.arguments import parse
 from face_core import InputError, errors
 from face_core.runtime import allocator
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.command != "studio":  # Importing and tracing make many objects and little garbage.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
-    from face_app import commands
+    from face_app.commands import table
     from face_core.runtime import compiling
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows a pipe's encoding cannot hold every file name.
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     compiling.keep_programs()
     with errors.printed_notices():
         try:
-            commands.COMMANDS[arguments.command](arguments)
+            table.COMMANDS[arguments.command](arguments)
             sys.stdout.flush()
         except BrokenPipeError:  # Its reader has had enough, as `head` does. Python would flush again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -10,7 +10,7 @@ from PIL import Image
 
 import fm_jax
 from configs import fm
-from face_app import jobs
+from face_app.commands import jobs
 from face_core import InputError, PictureError
 from tests import samples
 

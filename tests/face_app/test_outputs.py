@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from face_app import jobs
+from face_app.commands import jobs
 from face_core import InputError, InputNotice
 from face_core.errors import NoFaceError
 from tests import samples

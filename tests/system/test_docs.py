@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from face_app import arguments
+from face_app.commands import arguments
 from tests.samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

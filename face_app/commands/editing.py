@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import fm_jax
-from face_app import jobs, models, outputs
+from face_app import models
+from face_app.commands import jobs, outputs
 from face_core import InputError, PictureError
 from face_core.io import encoding, images, masks
 from face_core.parts import Classes

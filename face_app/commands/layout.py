@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 import fm_jax
-from face_app import jobs
+from face_app.commands import jobs
 from face_core import InputError
 from face_core.io import files, images, masks
 

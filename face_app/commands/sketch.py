@@ -9,7 +9,7 @@ import numpy as np
 
 import fm_jax
 import s2f_jax
-from face_app import jobs, sliders
+from face_app.commands import jobs, sliders
 from face_app.retouching import Retoucher
 from face_core import InputError
 from face_core.io import images

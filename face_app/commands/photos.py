@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 import fm_jax
-from face_app import editing, jobs, models, numbering
+from face_app import models
+from face_app.commands import editing, jobs, numbering
 from face_core import InputError
 from face_core.errors import notify
 from face_core.io import encoding, images, masks

@@ -12,9 +12,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from face_app import outputs
-from face_app.outputs import Job
-from face_app.outputs import refuse_overwriting as refuse_overwriting
+from face_app.commands import outputs
+from face_app.commands.outputs import Job
+from face_app.commands.outputs import refuse_overwriting as refuse_overwriting
 from face_core import InputError, PictureError
 from face_core.errors import NoFaceError, listed, notify
 from face_core.io import images

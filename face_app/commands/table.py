@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import fm_jax
 import s2f_jax
-from face_app import edit_commands, evaluate_command, jobs, layouts, models, photo_commands, sketch_command
+from face_app import models
+from face_app.commands import edits, evaluate, jobs, layout, photos, sketch
 from face_core import InputError
 from face_core.io import torch_files
 
@@ -23,10 +24,10 @@ def prepare(arguments: Namespace) -> None:
     print(f"{'... The whole' if len(lines) > 40 else 'This'} report is in {arguments.data / prepare.REPORT}")
 
 
-def augment(arguments: Namespace) -> None:
-    from face_app import augmenting  # TFDS and Grain take a second to import.
+def _augment(arguments: Namespace) -> None:
+    from face_app.commands import augment  # TFDS and Grain take a second to import.
 
-    augmenting.augment(arguments)
+    augment.augment(arguments)
 
 
 def export(arguments: Namespace) -> None:
@@ -54,25 +55,25 @@ def convert(arguments: Namespace) -> None:
     print(f"Wrote {arguments.output}")
 
 
-def studio(arguments: Namespace) -> None:
+def _studio(arguments: Namespace) -> None:
     from face_app.studio import serving  # No other command needs a web server.
 
     serving.studio(arguments)
 
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {
-    **dict.fromkeys(("swap", "compose", "reconstruct"), edit_commands.swap),
-    "interpolate": edit_commands.interpolate,
-    "edit": edit_commands.edit,
-    "parse": photo_commands.parse,
-    "align": photo_commands.align,
-    "render": photo_commands.render,
-    "layout": layouts.layout,
-    "sketch": sketch_command.sketch,
-    "studio": studio,
+    **dict.fromkeys(("swap", "compose", "reconstruct"), edits.swap),
+    "interpolate": edits.interpolate,
+    "edit": edits.edit,
+    "parse": photos.parse,
+    "align": photos.align,
+    "render": photos.render,
+    "layout": layout.layout,
+    "sketch": sketch.sketch,
+    "studio": _studio,
     "prepare": prepare,
-    "augment": augment,
-    "evaluate": evaluate_command.evaluate,
+    "augment": _augment,
+    "evaluate": evaluate.evaluate,
     "export": export,
     "import": convert,
 }

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import fm_jax
-from face_app import editing, sliders
-from face_app.editing import Request
+from face_app.commands import editing, sliders
+from face_app.commands.editing import Request
 from face_app.recipes import Recipe
 from face_core import InputError
 from face_core.errors import check_choice

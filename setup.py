@@ -12,6 +12,7 @@ setup(
         "face_core.photo.detector.weights",
         "face_core.photo.parser.weights",
         "face_core.public",
+        "fm_jax.grid.weights",
         "fm_jax.photo.painter.weights",
         "fm_jax.weights",
         "s2f_jax.weights",

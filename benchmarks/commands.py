@@ -144,7 +144,7 @@ def _data(start: float, rates: floors.Rates) -> Iterator[tuple[str, Row]]:
         yield f"faces {name}, {_PREPARED[0]:,} faces", few
         yield f"faces {name}, {_PREPARED[1]:,} faces", _beside(many, few)
     _once([*_FACES, "prepare", f"raw-{_PREPARED[0]}", "data", "--sketches", "none"])
-    for model in "frankenmask", "parser", "s2fgan --classifier classifier --table 1":
+    for model in "compact", "frankenmask", "parser", "s2fgan --classifier classifier --table 1":
         line = f"evaluate {model} --data data --limit"
         few = _row([*_FACES, *line.split(), "20"], start + (own := _programs(f"{line} 20", rates)), cold=True)
         yield f"faces evaluate {model.split()[0]}, 20 faces", few

@@ -5,9 +5,10 @@ demo     python -m fm_jax.main --config=configs/fm.py
 paper    python -m fm_jax.main --config=configs/fm.py:paper --config.data.dir=CelebAMask-HQ.zip
          The paper's network and recipe: 169 M parameters, 50 epochs. The paper reports a mask L1 of 0.0034.
 small    python -m fm_jax.main --config=configs/fm.py:small --config.data.dir=CelebAMask-HQ.zip
-         The paper's transformer between convolutions, with 3.6 M parameters. It also trains on swaps.
+         The shipped `frankenmask`: the paper's transformer between convolutions, with 3.6 M parameters. It also trains
+         on swaps and blends. About an hour on two cores.
 compact  python -m fm_jax.main --config=configs/fm.py:compact --config.data.dir=CelebAMask-HQ.zip
-         The shipped weights: a network of its own, with 1.9 M parameters. About an hour on two cores.
+         The shipped `compact`: a network of its own, with 1.9 M parameters. About an hour on two cores.
 tiny     For tests.
 
 docs/training.md has every field, and each preset's cost and measured result.
@@ -45,14 +46,14 @@ def paper() -> ConfigDict:
         "weight_decay": 0.0,
     }
     config.augment = {"flip": True, "jitter": 0.0}
-    config.update(dice_weight=0.0, swap_share=0.0, blend_share=0.0, balance=0.0)
+    config.update(dice_weight=0.0, hole_weight=0.0, swap_share=0.0, blend_share=0.0, balance=0.0)
     return config
 
 
 def small() -> ConfigDict:
     config = paper()
-    config.update(name="fm_small", batch_size=16, num_train_steps=7000, dice_weight=1.0)
-    config.update(swap_share=0.6, blend_share=0.2, balance=0.1)
+    config.update(name="fm_small", batch_size=16, num_train_steps=7000, dice_weight=1.0, hole_weight=3.0)
+    config.update(swap_share=0.6, blend_share=0.25, balance=0.1)
     config.data.in_memory = True
     config.model.update(network="grid", stages=5, width=16, max_width=160)
     config.model.update(transformer_layers=1, feed_forward=256, dropout=0.0, positions="learned")

@@ -22,7 +22,7 @@ _SHIPPED = {
 def load(path: Path, dtype: str = "auto") -> Any:
     """A model's name stands for its shipped weights, unless there is such a folder."""
     if str(path) in _SHIPPED and not path.exists():
-        return getattr(*_SHIPPED[str(path)]).load(dtype=dtype)
+        return getattr(*_SHIPPED[str(path)]).load(path, dtype)
     classes = _SHIPPED | {"classifier": (classifier, "Classifier"), "renderer": (fm_jax, "Renderer")}
     stored = bundle.load(path)
     check_choice(f"The kind of {path}", kind := stored.description.get("kind", ""), classes)

@@ -30,7 +30,7 @@ class Recipe:
         return masks.Named(target.name, paints.apply(self.correct, target.labels))
 
     def mask(self, model: "fm_jax.FrankenMask") -> np.ndarray:
-        original = self.original
+        original, model = self.original, model.for_target(self.target)
         labels = model.blend(original, {part: masks.Named.of(face) for part, face in self.donors.items()}, self.shares)
         if unknown := [name for name in self.strengths if name not in model.attributes]:
             known = ", ".join(model.attributes) or "none, since only the compact network has any"

@@ -1,10 +1,11 @@
 """Swaps and blends the parts of face masks."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,10 +33,12 @@ class FrankenMask(StoredModel):
     A mask is an array of class ids, a path or a PIL image, of any size. A list or a leading axis makes a
     batch. The float codes from `encode` may stand wherever a mask does. Results are uint8 class ids at the
     target's size; a batch of masks that differ in size comes back as a list.
+    The shipped weights are "compact", the default, and "frankenmask", the paper's network.
     `label_order` is that of the masks to come: auto, official, bisenet, farl, lapa, mt or cocosnet.
     """
 
-    kind, shipped, shipped_name = KIND, Path(__file__).with_name("weights"), networks.NAME
+    kind, shipped = KIND, Path(__file__).with_name("weights")
+    shipped_by_name: ClassVar = {networks.NAME: shipped, KIND: Path(__file__).parent / "grid" / "weights"}
 
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto", label_order: str = "auto") -> None:
         check_choice("The label order", label_order, masks.LABEL_ORDERS)
@@ -62,6 +65,18 @@ class FrankenMask(StoredModel):
     def variables(self) -> dict[str, Any]:
         """The float32 weights, for `module.apply(variables, planes)`."""
         return bundle.as_variables(self.params)
+
+    def for_target(self, target: object) -> Self:
+        """Returns the model for a `target` from `PhotoEditor.read`. For a photo, it draws only what an edit touches.
+
+        The paper's network draws the whole mask again, and its small errors would move the whole photo.
+        """
+        if target is None or isinstance(target, masks.Named):
+            return self
+        model = copy.copy(self)
+        model._runner = copy.copy(self._runner)
+        model._runner.keeps_untouched = True
+        return model
 
     def encode(self, mask: Masks) -> np.ndarray:
         """Returns a code for each part of `mask`, as float32 (parts, dim). Row i belongs to class i + 1."""
@@ -166,7 +181,7 @@ class FrankenMask(StoredModel):
             strengths: For any of `attributes`, 1 is a plain change and -1 its opposite. A list makes a batch.
         """
         if self._editor is None:
-            raise InputError("Only the compact network edits without a donor. Use the shipped weights.")
+            raise InputError("Only the compact network edits without a donor. Use the shipped weights named compact.")
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
         self.classes.select_distinct(varied := part_names(vary))

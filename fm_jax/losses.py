@@ -9,18 +9,30 @@ import optax
 from jaxtyping import Array, Float
 
 from face_core.nn import Labels, distances
-from fm_jax.model import Logits
+from face_core.parts import FACE
+from fm_jax.model import Logits, Planes
+
+_FACE = slice(FACE.names.index("skin"), FACE.names.index("hair"))  # Skin, features, glasses and ears.
 
 
-def reconstruction(logits: Logits, labels: Labels, dice_weight: float = 0.0) -> Float[Array, ""]:
-    """The paper's loss is the mean cross-entropy over pixels. It has no Dice term.
+def holes(probabilities: Planes, true: Planes) -> Float[Array, ""]:
+    """The cost of taking the face for background, which a renderer would draw as a bite out of it."""
+    return -(true[..., _FACE].sum(-1) * jnp.log(1 + 1e-6 - probabilities[..., 0])).mean()
+
+
+def reconstruction(
+    logits: Logits, labels: Labels, dice_weight: float = 0.0, hole_weight: float = 0.0
+) -> Float[Array, ""]:
+    """The paper's loss is the mean cross-entropy over pixels. It has neither further term.
 
     Logits may be coarser than the labels. Each then learns the classes' shares of its pixels.
     """
     logits, (side, classes) = logits.astype(jnp.float32), logits.shape[-2:]
     corners = einops.rearrange(labels, "b (y i) (x j) -> (i j) b y x", y=side, x=side)
     true = functools.reduce(jnp.add, (jax.nn.one_hot(corner, classes) for corner in corners)) / len(corners)
-    loss = optax.softmax_cross_entropy(logits, true).mean()
+    loss, probabilities = optax.softmax_cross_entropy(logits, true).mean(), jnp.exp(jax.nn.log_softmax(logits))
     if dice_weight:
-        loss += dice_weight * distances.dice(jnp.exp(jax.nn.log_softmax(logits)), true, (1, 2)).mean()
+        loss += dice_weight * distances.dice(probabilities, true, (1, 2)).mean()
+    if hole_weight:
+        loss += hole_weight * holes(probabilities, true)
     return loss

@@ -61,8 +61,11 @@ def build_task(config: ConfigDict) -> Job:
     classes, steps = data.dataset.classes, 0 if config.model.get("network") == "hard_swap" else data.steps(config)
     net = networks.build({"classes": len(classes), **config.model}, config.dtype)
     shares = {name: config.get(name, 0) for name in ("swap_share", "blend_share")}
-    if (has_edits := any(shares.values())) and not (classes.is_face and net.arch.encodes_parts):
-        raise InputError("swap_share and blend_share need the 19 face classes and part codes. Set both to 0.")
+    has_edits, hole_weight = any(shares.values()), config.get("hole_weight", 0)
+    if (has_edits or hole_weight) and not classes.is_face:
+        raise InputError("swap_share, blend_share and hole_weight need the 19 face classes. Set all three to 0.")
+    if has_edits and not net.arch.encodes_parts:
+        raise InputError("swap_share and blend_share need a network with part codes. Set both to 0.")
     optimizer = (gradients.muon if "adam_share" in config.optimizer else gradients.adam)(config.optimizer, steps)
     # Classes without names may hold lefts and rights that a flip would confuse.
     mirrored = classes.mirrored() if config.augment.flip and not classes.is_numbered else None
@@ -78,8 +81,9 @@ def build_task(config: ConfigDict) -> Job:
         if has_edits:
             crossing_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, 2)
             partners = augment.resize(batch["partner"], side)
-            given = jax.vmap(functools.partial(crossed, **shares))(labels, partners, crossing_keys)
-        value = losses.reconstruction(_training_logits(net, params, given, dropout_keys), labels, config.dice_weight)
+            given, labels = jax.vmap(functools.partial(crossed, **shares))(labels, partners, crossing_keys)
+        logits = _training_logits(net, params, given, dropout_keys)
+        value = losses.reconstruction(logits, labels, config.dice_weight, hole_weight)
         return value, {"loss": value}
 
     def train_step(state: TrainState, batch: DeviceBatch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:

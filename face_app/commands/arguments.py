@@ -26,7 +26,9 @@ def _numbers(text: str) -> list[float]:
 
 
 def _add_evaluation_options(evaluate: Parser) -> None:
-    models = "a workdir, an export, or the shipped compact, parser or s2fgan; several of a kind get a row each"
+    models = (
+        "a workdir, an export, or the shipped compact, frankenmask, parser or s2fgan; several of a kind get a row each"
+    )
     evaluate.add_argument("models", type=_stored, nargs="+", metavar="MODEL", help=models)
     add = evaluate.add_argument
     add("--data", type=_stored, help="prepared or raw data")
@@ -93,7 +95,7 @@ def _parser() -> Parser:
         to.add_argument("--parser", type=_stored, metavar="MODEL", help="what labels photos (default: the shipped one)")
 
     def edit(name: str, summary: str, output: str = "a .png file, or for a photo any picture") -> Parser:
-        editor = with_model(name, summary, output)
+        editor = with_model(name, summary, output, "or frankenmask, the paper's network; default: compact")
         add_label_order(editor)
         add_face(editor, whose="the target")
         chosen = "which face of each donor, or of one part's"

@@ -34,8 +34,7 @@ class Models:
             if kind not in _FLAGS or kind in loaded:
                 raise InputError(f"{path} holds a {kind}. The studio takes at most one each of: {', '.join(_FLAGS)}.")
             loaded[kind] = model
-            if path.exists():  # Not the name of a shipped one.
-                paths[kind] = str(path if buckets.is_remote(path) else path.resolve())
+            paths[kind] = str(path.resolve() if path.exists() and not buckets.is_remote(path) else path)
         fm = loaded.get("frankenmask") or fm_jax.FrankenMask.load(dtype=dtype)
         fm.label_order = label_order
         parser = loaded.get("parser") or fm_jax.Parser.load(dtype=dtype)

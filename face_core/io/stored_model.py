@@ -1,6 +1,7 @@
 """What every model that users load has in common."""
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,7 +16,7 @@ class StoredModel:
 
     kind: ClassVar[str]
     shipped: ClassVar[Path | None] = None
-    shipped_name: ClassVar[str | None] = None  # Their kind names them too.
+    shipped_by_name: ClassVar[Mapping[str, Path]] = {}  # For a kind that ships several. Otherwise the kind is the name.
     without_weights: ClassVar[str] = "No weights of this kind are shipped. Name a workdir or an export."
 
     def __init__(self, stored: bundle.Bundle, dtype: str = "auto") -> None:
@@ -26,7 +27,7 @@ class StoredModel:
         """Opens a model and returns it. Further arguments go to the class, such as `label_order`.
 
         Args:
-            path: An export or a workdir. None, or their name, gives the shipped weights.
+            path: An export, a workdir, or the name of shipped weights. None gives the default ones.
             dtype: "float32", "bfloat16", or "auto", which is bfloat16 on a GPU or TPU.
         """
         return cls(cls.open(path), dtype, *options, **named)
@@ -34,11 +35,11 @@ class StoredModel:
     @classmethod
     def open(cls, path: PathLike | None) -> bundle.Bundle:
         """Returns what `path` stores, as `load` takes it. A folder wins over shipped weights of the same name."""
-        if path is not None and (str(path) not in (cls.kind, cls.shipped_name) or Path(path).exists()):
+        if path is not None and (str(path) not in (cls.kind, *cls.shipped_by_name) or Path(path).exists()):
             return bundle.load(path, cls.kind)
-        if cls.shipped is None:
+        if (folder := cls.shipped_by_name.get(str(path), cls.shipped)) is None:
             raise InputError(cls.without_weights)
-        return bundle.load(cls.shipped)._replace(is_checked=True)
+        return bundle.load(folder)._replace(is_checked=True)
 
     def digest(self) -> str:
         """Changes with the weights."""

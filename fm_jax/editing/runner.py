@@ -9,14 +9,17 @@ import jax
 import numpy as np
 
 from face_core.io import batching, images
+from face_core.io.masks import plane
 from face_core.nn import precision
 from face_core.nn.layers import to_labels
+from face_core.photo import regions
 from face_core.runtime.caches import LRUCache
 from fm_jax import editing, fast
 from fm_jax.editing import enlarge
 from fm_jax.networks import Net
 
 _CACHE_BYTES = 64 << 20
+_LEEWAY = 2 / 256  # Of the side. Two drawings of the same outline differ by less.
 
 
 @jax.jit(static_argnums=0)
@@ -32,8 +35,16 @@ def _decode(network: Net, params: Any, codes: jax.Array) -> tuple[jax.Array, jax
     return logits, to_labels(logits)
 
 
+def _only_edits(drawn: np.ndarray, unedited: np.ndarray, mask: np.ndarray, replaced: np.ndarray) -> np.ndarray:
+    """`mask`, with the new drawing around the replaced parts and wherever else the edit has changed it."""
+    labels, leeway = np.flatnonzero(replaced) + 1, _LEEWAY * len(mask)
+    touched = plane(drawn, labels) | plane(mask, labels) | regions.thick(drawn != unedited, leeway)
+    return np.where(regions.grown(touched, leeway), drawn, mask)
+
+
 class Runner:
     _groups = staticmethod(batching.groups)
+    keeps_untouched = False
 
     def __init__(self, network: Net, params: Any) -> None:
         self.network, dtype_of_matrices = network, network.dtype
@@ -61,8 +72,8 @@ class Runner:
         keys = [images.resize_labels(mask, side, side).tobytes() for mask in masks]
         known = {key: codes for key in dict.fromkeys(keys) if (codes := self._cached_codes.get(key)) is not None}
         new = [key for key in dict.fromkeys(keys) if key not in known]
-        planes = [np.frombuffer(key, np.uint8).reshape(side, side) for key in new]
-        results = itertools.chain(*self._map(self._encode_group, list(self._groups(planes))))
+        labels = [np.frombuffer(key, np.uint8).reshape(side, side) for key in new]
+        results = itertools.chain(*self._map(self._encode_group, list(self._groups(labels))))
         known |= {key: self._cached_codes.put(key, codes) for key, codes in zip(new, results, strict=True)}
         return np.stack([known[key] for key in keys])
 
@@ -88,7 +99,12 @@ class Runner:
         self, edited: np.ndarray, before: np.ndarray, masks: Sequence[np.ndarray], replaced: np.ndarray
     ) -> list[np.ndarray]:
         """Draws edits of `masks`, whose codes were `before`. The paper's network draws the whole face again."""
-        return self.draw(edited, [masks[row % len(masks)].shape for row in range(len(edited))])
+        drawn = self.draw(edited, [masks[row % len(masks)].shape for row in range(len(edited))])
+        if not self.keeps_untouched:
+            return drawn
+        unedited = self.draw(before, [mask.shape for mask in masks])
+        replaced = np.broadcast_to(replaced, edited.shape[:2])
+        return list(map(_only_edits, drawn, itertools.cycle(unedited), itertools.cycle(masks), replaced))
 
     def logits(self, codes: np.ndarray) -> np.ndarray:
         batches = self._groups(codes)

@@ -65,7 +65,7 @@ def kept(result: np.ndarray, target: np.ndarray, part: str) -> float:
     if not changed.any():
         return 1.0
     far = ndimage.distance_transform_edt(~edited) > _KEPT_BEYOND
-    return float(1 - (changed & far).sum() / far.sum())
+    return float((~changed & far).sum() / max(1, far.sum()))  # A part that is drawn everywhere has kept nothing.
 
 
 def hair_gaps(result: np.ndarray) -> float:

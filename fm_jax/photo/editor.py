@@ -65,7 +65,7 @@ class PhotoEditor:
         def edit_one(*sources: Source) -> np.ndarray:
             given, base = dict(zip(donors, sources, strict=False)), None if target is None else sources[-1]
             named = {part: masks.Named.of(source) for part, source in given.items()}
-            mask = self.model.swap(None if base is None else masks.Named.of(base), **named)
+            mask = self.model.for_target(base).swap(None if base is None else masks.Named.of(base), **named)
             return self._render(base, mask, self._donors(given.items(), 1))
 
         arguments = {f"The donor of {part}": donor for part, donor in donors.items()}
@@ -76,7 +76,7 @@ class PhotoEditor:
         named = part_names(parts) or self.model.classes.names[1:]
 
         def edit_one(start: Source, end: Source) -> np.ndarray:
-            frames = self.model.interpolate(masks.Named.of(start), masks.Named.of(end), parts, steps)
+            frames = self.model.for_target(start).interpolate(masks.Named.of(start), masks.Named.of(end), parts, steps)
             donors = [self._donors(((part, end) for part in named), step / (steps - 1)) for step in range(steps)]
             return self._render_frames(start, frames, donors)
 
@@ -180,7 +180,9 @@ class PhotoEditor:
         if not self.model.classes.is_face or _HAIR not in donors or donors[_HAIR].share != 1:
             return None
         with collected_notices():  # They were given when the mask was made.
-            swapped = self.model.swap(masks.Named.of(target), hair=masks.Named.of(donors[_HAIR].face))
+            swapped = self.model.for_target(target).swap(
+                masks.Named.of(target), hair=masks.Named.of(donors[_HAIR].face)
+            )
         is_reshaped = regions.thick((swapped == _HAIR) != (mask == _HAIR), _RESHAPED).any()
         return None if is_reshaped else np.where((mask == swapped) | (mask == _HAIR), target.mask, mask)
 

@@ -19,7 +19,7 @@ SKIN, NOSE, HAIR = map(FACE.names.index, ("skin", "nose", "hair"))
 
 @jax.jit
 def crossed(face, partner, seed, swap_share=0.0, blend_share=0.0):
-    return crossing.crossed(face, partner, jax.random.key(seed), swap_share, blend_share)
+    return crossing.crossed(face, partner, jax.random.key(seed), swap_share, blend_share)[0]
 
 
 def centre(plane):
@@ -58,10 +58,27 @@ def test_a_blended_face_lies_between_its_ends():
     assert 0.3 < share.mean() < 0.7 and right < wrong / 2
 
 
+@pytest.mark.slow
+def test_blended_hair_ends_between_its_two_lengths():
+    face, partner = np.full((2, 128, 128), SKIN, np.uint8)
+    face[:100], partner[:20] = HAIR, HAIR
+    lesson = jax.jit(lambda seed: crossing.crossed(face, partner, jax.random.key(seed), 0.0, 1.0))
+    ends = [(edit.shares[HAIR - 1], (mask == HAIR).mean() * 128) for edit, mask in map(lesson, range(30))]
+    share, length = np.transpose([end for end in ends if end[1] != 100])
+    assert len(share) > 8
+    np.testing.assert_allclose(length, 20 + 80 * share, atol=8)
+
+
 def test_coarse_logits_learn_each_class_share_of_their_pixels():
     labels = np.uint8([[[0, 1], [1, 1]]])
     gradient = jax.grad(losses.reconstruction)(np.log(np.float32([[[[0.25, 0.75]]]])), labels)
     np.testing.assert_allclose(gradient, 0, atol=1e-6)
+
+
+@pytest.mark.parametrize(("label", "cost"), [(SKIN, np.log(2)), (HAIR, 0), (0, 0)])
+def test_only_a_face_can_have_holes(label, cost):
+    planes = np.eye(len(FACE), dtype=np.float32)
+    assert losses.holes((planes[0] + planes[SKIN]) / 2, planes[label]) == pytest.approx(cost, abs=1e-5)
 
 
 @pytest.mark.parametrize("change", [{"code_size": 504}, {"stages": 3}])

@@ -77,7 +77,7 @@ def _misfit(mask: Mask, key: PRNGKeyArray) -> Mask:
 
 def _bare_head(mask: Mask, like: Mask) -> Mask:
     """`mask` without features, moved sideways to where the head of `like` is. Alignment has set its height."""
-    shift = _offset(mask, like, (_SKIN, *_FEATURE_LABELS)) * np.array([0, 1])
+    shift = _offset(mask, like, (int(_SKIN), *_FEATURE_LABELS)) * np.array([0, 1])
     return _shifted(jnp.where(_plane(mask, _FEATURE_LABELS), _SKIN, mask), shift)
 
 

@@ -15,6 +15,6 @@ def part_weights(classes: Classes, names: Iterable[str]) -> np.ndarray:
     return weights[1:]
 
 
-def mix[Codes: (np.ndarray, jax.Array)](target: Codes, donor: Codes, share: np.ndarray) -> Codes:
+def mix[Codes: (np.ndarray, jax.Array)](target: Codes, donor: Codes, share: np.ndarray | Codes) -> Codes:
     """The paper's `a z1 + (1 - a) z2`, with a share of the donor for each part. A share of 1 is a swap."""
     return share[..., None] * donor + (1 - share[..., None]) * target

@@ -62,8 +62,8 @@ def test_a_blended_face_lies_between_its_ends():
 def test_blended_hair_ends_between_its_two_lengths():
     face, partner = np.full((2, 128, 128), SKIN, np.uint8)
     face[:100], partner[:20] = HAIR, HAIR
-    lesson = jax.jit(lambda seed: crossing.crossed(face, partner, jax.random.key(seed), 0.0, 1.0))
-    ends = [(edit.shares[HAIR - 1], (mask == HAIR).mean() * 128) for edit, mask in map(lesson, range(30))]
+    lessons = (jax.jit(crossing.crossed)(face, partner, jax.random.key(seed), 0.0, 1.0) for seed in range(30))
+    ends = [(edit.shares[HAIR - 1], (mask == HAIR).mean() * 128) for edit, mask in lessons]
     share, length = np.transpose([end for end in ends if end[1] != 100])
     assert len(share) > 8
     np.testing.assert_allclose(length, 20 + 80 * share, atol=8)

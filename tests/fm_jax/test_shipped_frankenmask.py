@@ -9,7 +9,9 @@ import fm_jax
 from configs import fm as presets
 from face_app.studio.models import Models
 from face_core.parts import FACE
+from fm_jax import networks
 from fm_jax.evaluation import swap_scores as measure
+from fm_jax.grid.classes import carried_over
 from tests import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::face_core.errors.InputNotice")
@@ -32,6 +34,15 @@ def test_the_weights_are_small_fit_their_network_and_carry_their_notice(fm):
     folder = fm.shipped_by_name["frankenmask"]
     assert (folder / "weights.safetensors").stat().st_size <= 8e6
     assert "non-commercial" in fm_jax.FrankenMask.load(folder).description["notice"]
+
+
+@pytest.mark.slow
+def test_other_classes_keep_the_weights_of_their_names(fm):
+    names = ("background", "scarf", *reversed(FACE.names[1:]))
+    net = networks.build(fm.description["model"] | {"classes": len(names)})
+    fresh = jax.jit(lambda key: networks.first_weights(net, key))(jax.random.key(0))
+    params, renamed = carried_over(fm.params, FACE.names, fresh, names), np.uint8([*map(names.index, FACE.names)])[A]
+    assert (jax.jit(net.apply)({"params": params}, renamed[None]).argmax(-1) == renamed).mean() > 0.9
 
 
 def test_noise_keeps_nothing():

@@ -104,3 +104,4 @@ class Classes:
 
 
 FACE = Classes(FACE_NAMES)
+BARE_HEAD = range(FACE_NAMES.index("skin"), FACE_NAMES.index("hair"))  # Skin, features, glasses and ears.

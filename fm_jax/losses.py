@@ -9,15 +9,13 @@ import optax
 from jaxtyping import Array, Float
 
 from face_core.nn import Labels, distances
-from face_core.parts import FACE
+from face_core.parts import BARE_HEAD
 from fm_jax.model import Logits, Planes
-
-_FACE = slice(FACE.names.index("skin"), FACE.names.index("hair"))  # Skin, features, glasses and ears.
 
 
 def holes(probabilities: Planes, true: Planes) -> Float[Array, ""]:
     """The cost of taking the face for background, which a renderer would draw as a bite out of it."""
-    return -(true[..., _FACE].sum(-1) * jnp.log(1 + 1e-6 - probabilities[..., 0])).mean()
+    return -(true[..., BARE_HEAD.start : BARE_HEAD.stop].sum(-1) * jnp.log(1 + 1e-6 - probabilities[..., 0])).mean()
 
 
 def reconstruction(

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import ndimage
 
 from face_core.io.masks import plane
-from face_core.parts import FACE
+from face_core.parts import BARE_HEAD, FACE
 
 SIDE = 256
 _KEPT_BEYOND = 12  # Pixels.
 _WINDOW, _CELL = 96, 4
 _SKIN, _HAIR = *FACE.select("skin"), *FACE.select("hair")
-_IS_FACE = np.isin(np.arange(len(FACE)), range(_SKIN, _HAIR))  # Skin, features, glasses and ears.
+_IS_FACE = np.isin(np.arange(len(FACE)), BARE_HEAD)
 
 
 def pieces(part: str) -> list[tuple[int, ...]]:
